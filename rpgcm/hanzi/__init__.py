@@ -1,0 +1,1 @@
+"""What is known of a character: its strokes, outlines, readings and picture."""

@@ -1,0 +1,1 @@
+"""Pretraining: the corpus, masking, the three losses and the Lightning module."""

@@ -1,0 +1,49 @@
+"""Folders that are built once, under a lock, and appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+
+def cache_root() -> Path:
+    """`$RPGCM_CACHE`, or `~/.cache/rpgcm`."""
+    return Path(os.environ.get("RPGCM_CACHE") or "~/.cache/rpgcm").expanduser()
+
+
+def fingerprint(*parts: object) -> str:
+    """A short stable name for JSON-like values. Paths count as their text."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
+    """Return `folder`, first calling `build` on an empty scratch folder if it does not exist yet."""
+    if folder.exists():  # no lock, so that a read-only cache works
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not folder.exists():
+            replace_folder(folder, build)
+    return folder
+
+
+def replace_folder(folder: Path, build: Callable[[Path], object]) -> None:
+    """Build beside `folder` and swap the result in. A failed build leaves `folder` as it was."""
+    scratch = folder.with_name(f".{folder.name}.partial")
+    previous = folder.with_name(f".{folder.name}.previous")
+    shutil.rmtree(scratch, ignore_errors=True)  # left by a killed process
+    scratch.mkdir(parents=True)
+    try:
+        build(scratch)
+        if folder.exists():
+            shutil.rmtree(previous, ignore_errors=True)
+            folder.rename(previous)
+        scratch.rename(folder)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,23 @@
+"""The error that commands print as one line, without a traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class UserError(Exception):
+    """Something the user can fix. The message is one line: the file or key, the cause, what to do."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{error.name} is not installed: run `pip install '.[{extra}]'` in the repository"
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, to quote in a `UserError`."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
