@@ -1,0 +1,17 @@
+"""From raw text to memory-mapped code points with word and document boundaries. See docs/corpus.md."""
+
+from rpgcm.pretrain.corpus.build import prepare_corpus
+from rpgcm.pretrain.corpus.sources import fetch_sources
+from rpgcm.pretrain.corpus.spec import CorpusSpec
+from rpgcm.pretrain.corpus.store import CODE_POINT, DOCUMENT_START, WORD_START, Corpus, Stream
+
+__all__ = [
+    "CODE_POINT",
+    "DOCUMENT_START",
+    "WORD_START",
+    "Corpus",
+    "CorpusSpec",
+    "Stream",
+    "fetch_sources",
+    "prepare_corpus",
+]

@@ -1,0 +1,53 @@
+"""Raw lines to clean documents. No character is normalised or converted to another script."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+
+HAN = re.compile("[\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+# Han, and the symbols and punctuation that are set without spaces beside it.
+_UNSPACED = re.compile(f"{HAN.pattern}|[\u2014\u2018-\u201d\u2026\u2e80-\u33ff\ufe10-\ufe6f\uff00-\uffef]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\ud800-\udfff\ufe00-\ufe0f\ufeff\ufff9-\ufffc\ufffe\uffff\U000e0000-\U000e0fff]"
+)
+# An attribute needs its "=", so that a title in angle brackets (<Analects 論語>) is left alone.
+_TAG = re.compile(
+    r"""<!--[^<>]*-->|</?[A-Za-z][A-Za-z0-9:]*(?:\s+[\w:-]+=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))*\s*/?>"""
+)
+_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
+_BREAKS = (re.compile(r".*[。！？!?][”’」』）]*", re.S), re.compile(r".*[，、；：,; ]", re.S))
+
+
+def clean_line(line: str) -> str:
+    """Drop markup and invisible characters, and leave one space for each inner run of whitespace."""
+    line = _ENTITY.sub(lambda match: html.unescape(match[0]), _TAG.sub("", line))
+    return " ".join(_INVISIBLE.sub("", line).split())
+
+
+def cut(text: str, size: int) -> Iterator[str]:
+    """Pieces of at most `size` that add up to `text`, ending at a sentence, or else a clause, if they can."""
+    start = 0
+    while len(text) - start > size:
+        matches = (pattern.match(text, start, start + size) for pattern in _BREAKS)
+        stop = next((match.end() for match in matches if match), start + size)
+        yield text[start:stop]
+        start = stop
+    if text:
+        yield text[start:]
+
+
+def documents(lines: Iterable[str], size: int) -> Iterator[str]:
+    """Clean one text's lines and join them into documents of at most `size` characters."""
+    document = ""
+    for line in lines:
+        for piece in filter(None, map(str.strip, cut(clean_line(line), size))):
+            spaced = document and not (_UNSPACED.match(document[-1]) or _UNSPACED.match(piece))
+            addition = f" {piece}" if spaced else piece
+            if len(document) + len(addition) > size:
+                yield document
+                document = piece
+            else:
+                document += addition
+    if document:
+        yield document

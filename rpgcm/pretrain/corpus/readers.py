@@ -1,0 +1,155 @@
+"""Files and hub data sets as texts. A text is the lines of a plain file, or of one record."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from typing import Any
+
+from rpgcm.pretrain.corpus import mandoku
+from rpgcm.pretrain.corpus.spec import HubDataset
+from runkit.errors import UserError, first_line, import_extra
+
+FORMATS = ".txt, .json, .jsonl (or any of these as .gz) or .parquet"
+_SUFFIX = re.compile(r"\.(?:(txt|json|jsonl|ndjson)(?:\.gz)?|(parquet))$", re.I)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+Records = Iterator[tuple[str, Any]]  # where a record is, for error messages, and the record
+
+
+def file_format(path: Path) -> str | None:
+    match = _SUFFIX.search(path.name)
+    return (match[1] or match[2]).lower() if match else None
+
+
+def read_file(path: Path, fields: Sequence[str], nesting: str | None = None) -> Iterator[Iterable[str]]:
+    match file_format(path):
+        case "txt":
+            yield _plain_text(path)
+            return
+        case "json":
+            records = _json(path)
+        case "parquet":
+            records = _parquet(path, fields)
+        case _:
+            records = _json_lines(path)
+    for where, value in records:
+        for record in _descend(where, value, nesting.split(".") if nesting else []):
+            yield _record_lines(where, record, fields)
+
+
+def read_hub(hub: HubDataset, fields: Sequence[str]) -> Iterator[Iterable[str]]:
+    datasets = import_extra("datasets", "hub")
+    try:
+        rows = datasets.load_dataset(
+            hub.name, hub.config, split=hub.split, revision=hub.revision, streaming=True
+        )
+        for number, row in enumerate(rows, 1):
+            yield _record_lines(f"{hub.name}, row {number}", row, fields)
+    except UserError:
+        raise
+    except Exception as error:  # the library, its HTTP client and each file format have errors of their own
+        raise UserError(
+            f"{hub.name}: the data set could not be read ({first_line(error)}). "
+            "Prepare the corpus where there is a network, or set the source's `path` to a local copy."
+        ) from error
+
+
+def _lines(path: Path) -> Iterator[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        # Bad bytes are let through and looked for here because the decoder cannot tell their line.
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, line in enumerate(file, 1):
+                if _UNDECODED.search(line):
+                    raise UserError(f"{path}, line {number}: not UTF-8: save or convert the file as UTF-8")
+                yield line
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: broken gzip file ({first_line(error)})") from error
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror})") from error
+
+
+def _plain_text(path: Path) -> Iterator[str]:
+    rest = dropwhile(str.isspace, _lines(path))
+    first = next(rest, "")
+    lines = chain([first], rest)
+    return mandoku.paragraphs(lines) if mandoku.is_header(first) else lines
+
+
+def _parse(path: Path, text: str, line: int = 1) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        where = f"{path}, line {line + error.lineno - 1}"
+        raise UserError(
+            f"{where}: broken JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+        ) from error
+
+
+def _json_lines(path: Path) -> Records:
+    for number, line in enumerate(_lines(path), 1):
+        if not line.isspace():
+            yield f"{path}, line {number}", _parse(path, line, number)
+
+
+def _json(path: Path) -> Records:
+    head = list(islice((line.strip() for line in _lines(path) if not line.isspace()), 2))
+    if len(head) == 2 and head[0].startswith("{") and head[0].endswith("}") and head[1].startswith("{"):
+        yield from _json_lines(path)  # `datasets` and pandas write JSON Lines under this suffix
+    elif head:
+        value = _parse(path, "".join(_lines(path)))
+        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+            yield f"{path}, record {number}", record
+
+
+def _parquet(path: Path, fields: Sequence[str]) -> Records:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            for field in fields:
+                _require(str(path), field, file.schema_arrow.names)
+            batches = file.iter_batches(batch_size=256, columns=list(fields), use_threads=False)
+            for number, row in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
+                yield f"{path}, row {number}", row
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise UserError(f"{path}: broken Parquet file ({first_line(error)})") from error
+
+
+def _descend(where: str, value: Any, keys: list[str]) -> Iterator[Any]:
+    if not keys:
+        yield value
+        return
+    if not isinstance(value, dict) or keys[0] not in value:
+        raise UserError(f"{where}: no key {keys[0]!r}: check the source's `records`")
+    children = value[keys[0]]
+    for child in children if isinstance(children, list) else [children]:
+        yield from _descend(where, child, keys[1:])
+
+
+def _record_lines(where: str, record: Any, fields: Sequence[str]) -> list[str]:
+    if not isinstance(record, dict):
+        return _value_lines(where, record)
+    for field in fields:
+        _require(where, field, record)
+    return [line for field in fields for line in _value_lines(f"{where}, field {field!r}", record[field])]
+
+
+def _value_lines(where: str, value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return value.splitlines()
+    if isinstance(value, list):
+        return [line for item in value for line in _value_lines(where, item)]
+    raise UserError(f"{where}: expected a string or a list of strings, found {type(value).__name__}")
+
+
+def _require(where: str, field: str, names: Iterable[str]) -> None:
+    if field not in names:
+        found = ", ".join(map(repr, islice(names, 12))) or "none"
+        raise UserError(f"{where}: no field {field!r} (found {found}): set data.text_field, or the source's")

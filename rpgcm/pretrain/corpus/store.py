@@ -1,0 +1,110 @@
+"""The prepared corpus on disk: a manifest, and shards of flagged code points."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runkit.errors import UserError, first_line
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+SHARD_CHARACTERS = 1 << 26
+DTYPE = np.dtype("<u4")
+
+CODE_POINT = (1 << 21) - 1
+WORD_START = 1 << 30
+DOCUMENT_START = 1 << 31
+
+Split = Literal["train", "heldout"]
+SPLITS: tuple[Split, Split] = ("train", "heldout")
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), DTYPE)
+
+
+def shard_path(folder: Path, index: int) -> Path:
+    return folder / f"{index:05}.u32"
+
+
+class StreamWriter:
+    """Appends to a stream. Every shard but the last is full, so a position's shard is a division away."""
+
+    def __init__(self, folder: Path, shard_characters: int) -> None:
+        self.folder = folder
+        self.shard_characters = shard_characters
+        self.length = 0
+
+    def write(self, values: NDArray[np.uint32]) -> None:
+        while len(values):
+            index, used = divmod(self.length, self.shard_characters)
+            head, values = np.split(values, [self.shard_characters - used])
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with shard_path(self.folder, index).open("ab") as file:
+                file.write(head.astype(DTYPE).tobytes())
+            self.length += len(head)
+
+
+class Stream:
+    """The documents of one split and category, end to end."""
+
+    def __init__(self, folder: Path, length: int, shard_characters: int) -> None:
+        self.folder = folder
+        self.length = length
+        self.shard_characters = shard_characters
+        self._shards: dict[int, NDArray[np.uint32]] = {}
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_shards": {}}
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint32]:
+        """A copy of the values from `start` up to `stop`. Like a slice, it ends where the stream does."""
+        if start < 0:
+            raise IndexError(f"negative position {start}")
+        stop = min(stop, self.length)
+        parts = [np.empty(0, np.uint32)]
+        while start < stop:
+            index, offset = divmod(start, self.shard_characters)
+            parts.append(self._shard(index)[offset : offset + stop - start])
+            start += len(parts[-1])
+        return np.concatenate(parts)
+
+    def _shard(self, index: int) -> NDArray[np.uint32]:
+        if index not in self._shards:
+            path = shard_path(self.folder, index)
+            length = min(self.shard_characters, self.length - index * self.shard_characters)
+            if not path.is_file() or path.stat().st_size != length * DTYPE.itemsize:
+                raise UserError(f"{path}: missing or damaged: delete {path.parents[2]} and prepare it again")
+            self._shards[index] = np.asarray(np.memmap(path, DTYPE, mode="r"))
+        return self._shards[index]
+
+
+class Corpus:
+    """A prepared corpus. Opening one reads only its manifest."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        path = self.folder / MANIFEST
+        try:
+            manifest = json.loads(path.read_text(encoding="utf-8"))
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.folder}: not a prepared corpus ({first_line(error)})") from error
+        if (version := manifest.get("format_version")) != FORMAT_VERSION:
+            raise UserError(
+                f"{path}: format version {version}, but this release reads version {FORMAT_VERSION}: "
+                "upgrade rpgcm, or prepare the corpus again"
+            )
+        self.categories: list[str] = manifest["categories"]
+        self.character_counts: dict[str, int] = manifest["character_counts"]
+        self.stats: dict[str, Any] = manifest["stats"]
+        self._lengths: dict[str, dict[str, int]] = manifest["lengths"]
+        self._shard_characters: int = manifest["shard_characters"]
+
+    def stream(self, split: Split, category: str) -> Stream:
+        return Stream(self.folder / split / category, self._lengths[split][category], self._shard_characters)
