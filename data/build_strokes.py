@@ -15,10 +15,12 @@ import unicodedata
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import pairwise, product
 from pathlib import Path
 
 import pooch
+from opencc import OpenCC
 
 from rpgcm.hanzi.strokes import STROKE_SHAPES, TABLE_PATH, Strokes, is_han
 from runkit.assets import NpmPackage
@@ -91,6 +93,10 @@ def read_outlines() -> dict[str, str]:
 def classify(median: list[list[int]]) -> str:
     """The class of a stroke, from the points along its middle (y points up)."""
     (x0, y0), (x1, y1) = median[0], median[-1]
+    x_low, y_low = min(median, key=lambda point: point[1])
+    drift = max(x for x, _ in median) - x0
+    if x1 <= x_low and max(drift, x0 - x_low) < 0.25 * (y0 - y_low) and y1 > y_low:
+        return "s"  # 竖钩 counts as 竖, whatever the length of its hook
     if sum(math.dist(a, b) for a, b in pairwise(median)) > 1.25 * math.dist(median[0], median[-1]):
         return "z"
     angle = math.degrees(math.atan2(y1 - y0, x1 - x0))
@@ -142,6 +148,14 @@ class Speller:
                 letters[index] = self.contexts[context].most_common(1)[0][0]
         return "".join(letters)
 
+    def joined_codes(self, component: str, depth: int = 2) -> list[str]:
+        """Every code that the forms of its parts give, written one after another in either order."""
+        if not depth or component not in self.layouts:
+            return []
+        parts = self.layouts[component][1]
+        choices = [self._codes_of(part) + self.joined_codes(part, depth - 1) for part in parts]
+        return sorted({"".join(c) for order in (choices, choices[::-1]) for c in product(*order)})
+
     def _learn_forms(self, component: str, position: str, sequence: str) -> None:
         code = code_of(sequence)
         self.forms[component, position, code][sequence] += 1
@@ -190,13 +204,32 @@ def choose_code(sequence: str | None, codes: list[str], drawn: str | None) -> st
     own = [code_of(sequence)] if sequence else []
     if drawn is None:
         return (codes + own)[0]
-    return max(own + codes, key=lambda code: (len(code) == len(drawn), sum(map(str.__eq__, code, drawn))))
+    fitting = [code for code in own + codes if len(code) == len(drawn)]
+    if own == codes[:1] == fitting[:1] != []:
+        return own[0]  # two sources that agree outweigh classes read from shapes
+    # Taiwan's codes count 竖钩 as 折, which is no dispute about the order.
+    if sequence and own[0] in fitting:
+        fitting = [code for code in fitting if not same_but_for_hooks(sequence, code) or code == own[0]]
+    return closest(fitting or [drawn], drawn)
 
 
-def reorder(sequence: str, code: str) -> str:
-    """The same strokes in the code's order, those of one class keeping theirs."""
-    queues = {kind: iter([letter for letter in sequence if code_of(letter) == kind]) for kind in code}
-    return "".join(next(queues[kind]) for kind in code)
+def closest(codes: list[str], drawn: str) -> str:
+    return max(codes, key=lambda code: sum(map(str.__eq__, code, drawn)))
+
+
+def same_but_for_hooks(sequence: str, code: str) -> bool:
+    return all(letter in "gt" or code_of(letter) == kind for letter, kind in zip(sequence, code, strict=True))
+
+
+def amend(sequence: str, code: str) -> str:
+    """Fit a sequence to a code: reorder its strokes if that is enough, or else keep those that align."""
+    if sorted(code_of(sequence)) == sorted(code):
+        queues = {kind: iter([letter for letter in sequence if code_of(letter) == kind]) for kind in code}
+        return "".join(next(queues[kind]) for kind in code)
+    letters = [UNKNOWN] * len(code)
+    for old, new, size in SequenceMatcher(None, code_of(sequence), code).get_matching_blocks():
+        letters[new : new + size] = sequence[old : old + size]
+    return "".join(letters)
 
 
 def build(
@@ -208,22 +241,51 @@ def build(
     for character in sorted(table, key=lambda c: (len(codes[c]), c)):
         speller.learn(character, cnchar[character])
 
+    simplify = OpenCC("t2s").convert
+    simplified = {character: simplify(character) for character in cnchar}
     # Short characters first, so that 門 is settled before what is built on it.
     for character in sorted(codes.keys() - table.keys(), key=lambda c: (len(codes[c]), c)):
-        code, disputed = codes[character], cnchar.get(character, "")
-        sequence = speller.compose(character, code)
-        if UNKNOWN not in sequence:
-            table[character] = Strokes(sequence, "parts")
-        elif sorted(code_of(disputed)) == sorted(code):
-            table[character] = Strokes(reorder(disputed, code), "reordered")
+        code = codes[character]
+        if character in outlines and code not in [
+            *rime.get(character, []),
+            code_of(cnchar.get(character, "")),
+        ]:
+            # The outlines draw another form than the sources list: 艹 in four strokes, or 為 as 爲.
+            variants = [codes[c] for c in cnchar if c != character and simplified[c] == simplify(character)]
+            forms = [form for form in variants + speller.joined_codes(character) if len(form) == len(code)]
+            code = closest(forms or [code], code)
+        composed, amended = speller.compose(character, code), amend(cnchar.get(character, ""), code)
+        # Where a reordering will do, components may say where cnchar's strokes go, but not change them.
+        if UNKNOWN not in composed and (UNKNOWN in amended or sorted(composed) == sorted(amended)):
+            table[character] = Strokes(composed, "parts")
+        elif character in cnchar:
+            table[character] = Strokes(speller.guess(amended, code), "amended")
             speller.learn(character, table[character].sequence)
         else:
-            table[character] = Strokes(speller.guess(sequence, code), "classes")
+            table[character] = Strokes(speller.guess(composed, code), "classes")
 
     for character in map(chr, [*range(0xF900, 0xFB00), *range(0x2F800, 0x2FA20)]):
         if character not in table and (unified := unicodedata.normalize("NFC", character)) in table:
             table[character] = Strokes(table[unified].sequence, "unified")
     return {character: table[character] for character in sorted(table) if is_han(character)}
+
+
+def report_held_out(table: dict[str, Strokes], rime: dict[str, list[str]], layouts: Layouts) -> None:
+    """Hide every tenth attested character, and derive it from rime's code as if cnchar lacked it."""
+    attested = [c for c in table if table[c].attested and c in rime]
+    hidden = set(attested[::10])
+    speller = Speller(layouts, rime)
+    for character in sorted(set(attested) - hidden, key=lambda c: (len(table[c].sequence), c)):
+        speller.learn(character, table[character].sequence)
+    exact = defaultdict(list)
+    for character in sorted(hidden):
+        code, truth = rime[character][0], table[character].sequence
+        composed = speller.compose(character, code)
+        for method in "all", "classes" if UNKNOWN in composed else "parts":
+            exact[method].append(speller.guess(composed, code) == truth)
+        exact["no components"].append(speller.guess(UNKNOWN * len(code), code) == truth)
+    for method, hits in sorted(exact.items()):
+        print(f"held out, {method}: {sum(hits)} of {len(hits)} exact ({sum(hits) / len(hits):.1%})")
 
 
 def main() -> None:
@@ -241,6 +303,9 @@ def main() -> None:
     rows = (f"{character}\t{sequence}\t{source}\n" for character, (sequence, source) in table.items())
     TABLE_PATH.write_text("".join(rows), encoding="utf-8", newline="\n")
     print(f"{len(table)} rows:", dict(Counter(row.source for row in table.values()).most_common()))
+    differing = [c for c in outlines if c in table and len(table[c].sequence) != len(outlines[c])]
+    print(f"{len(differing)} of {len(outlines.keys() & table.keys())} differ from their outlines in count")
+    report_held_out(table, rime, layouts)
 
 
 if __name__ == "__main__":
