@@ -21,7 +21,7 @@ from rpgcm.pretrain.corpus.sources import folder_state, identify, open_source
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import CODE_POINT, SPLITS, Corpus, StreamWriter
 from runkit.cache import build_once, cache_root, fingerprint
-from runkit.errors import UserError
+from runkit.errors import UserError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,12 @@ def prepare_corpus(spec: CorpusSpec) -> Corpus:
     sources = [identify(spec, source) for source in spec.active_sources.values()]
     model = folder_state(spec.ltp_model) if spec.segmenter == "ltp" else None
     folder = cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, _settings(spec), sources, model)
-    corpus = Corpus(build_once(folder, lambda scratch: _Builder(spec, scratch).run()))
+    try:
+        corpus = Corpus(build_once(folder, lambda scratch: _Builder(spec, scratch).run()))
+    except OSError as error:  # the readers report their own, so this is the cache's disk
+        raise UserError(
+            f"{folder}: cannot be written ({first_line(error)}): free some space, or set RPGCM_CACHE"
+        ) from error
     for category, share in (spec.shares or {}).items():
         if share and not len(corpus.stream("train", category)):
             raise UserError(f"All of {category} repeats earlier sources: set data.mix.{category}=0")

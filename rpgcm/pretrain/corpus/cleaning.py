@@ -8,6 +8,7 @@ HAN = re.compile("[\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000
 # Han, and the symbols and punctuation that are set without spaces beside it.
 _UNSPACED = re.compile(f"{HAN.pattern}|[\u2014\u2018-\u201d\u2026\u2e80-\u33ff\ufe10-\ufe6f\uff00-\uffef]")
 _INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|"  # a terminal's colour code
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ud800-\udfff\ufe00-\ufe0f\ufeff\ufff9-\ufffc\ufffe\uffff\U000e0000-\U000e0fff]"
 )

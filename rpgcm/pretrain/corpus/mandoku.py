@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 _HEADER = re.compile(r"\s*#.*-\*-.*mode:\s*mandoku|\s*#\+(?:TITLE|PROPERTY):", re.I)
 _LAYOUT = re.compile(r"<(?:pb|md):[^>]*>|¶")
 _COMMENTARY = re.compile(r"\([^()]*\)")
-_PARAGRAPH_NUMBER = re.compile(r"[A-Z]?\d+(?:\.\d+)+|^\d+(?=《)")
+_PARAGRAPH_NUMBER = re.compile(r"[A-Z]?\d+(?:\.\d+)+|^[A-Z]\d+|^[A-Z]?\d*(?=《)")
 _UNENCODED = re.compile(r"&[A-Z][\w-]*\d\w*;", re.ASCII)
 
 

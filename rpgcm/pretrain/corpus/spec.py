@@ -56,7 +56,7 @@ class Source(Settings):
     include: Names = ("*",)
     text_field: Names | None = None  # None: the corpus's
     records: str | None = None  # dotted keys that lead to the records of a nested JSON file
-    max_characters: int | None = Field(None, gt=0)
+    max_characters: int | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -76,11 +76,11 @@ class CorpusSpec(Settings):
     segmenter: Literal["ltp", "jieba"] = "ltp"
     ltp_model: str = "LTP/small"
     ltp_device: str = "cpu"
-    heldout: float = Field(0.02, ge=0, lt=1)
-    max_document_characters: int = Field(4096, ge=16)
+    heldout: float = Field(default=0.02, ge=0, lt=1)
+    max_document_characters: int = Field(default=4096, ge=16)
     deduplicate: Literal["near", "exact", "none"] = "near"
-    near_threshold: float = Field(0.7, ge=0.5, le=1)
-    workers: int | None = Field(None, ge=1)
+    near_threshold: float = Field(default=0.7, ge=0.5, le=1)
+    workers: int | None = Field(default=None, ge=1)
 
     @property
     def active_sources(self) -> dict[str, Source]:

@@ -1,0 +1,139 @@
+import json
+import os
+import pickle
+import signal
+import time
+from collections import Counter
+from itertools import count, islice
+
+import numpy as np
+import pytest
+from opencc import OpenCC
+
+from rpgcm.pretrain.corpus import DOCUMENT_START, WORD_START, Corpus, build, duplicates, store
+from rpgcm.pretrain.corpus.parallel import ordered_map
+from runkit.errors import UserError
+
+
+@pytest.fixture
+def records(write):
+    return lambda texts, name="a.jsonl": write(name, "\n".join(json.dumps({"text": t}) for t in texts))
+
+
+def test_copies_are_dropped_before_the_split(passages, records, prepare, stored):
+    edited = [text[:30] + "龘" + text[31:] for text in passages[:50]]
+    reset = [OpenCC("t2s").convert(text).replace("。", "，") for text in passages[50:100]]
+    path = records([*passages, *passages[:20], *edited, *reset, "no Han"])
+    corpus = prepare(path, heldout=0.3)
+    train, heldout = stored(corpus), stored(corpus, "heldout")
+    assert sorted(train + heldout) == sorted(passages)
+    assert 60 < len(heldout) < 120
+    dropped = {reason: tally["documents"] for reason, tally in corpus.stats["dropped"].items()}
+    assert dropped == {"exact_duplicate": 20, "near_duplicate": 100, "no_han": 1}
+    assert corpus.stats["kept"]["train"] == {"documents": len(train), "characters": len("".join(train))}
+    assert corpus.character_counts == Counter("".join(train))
+    assert len(stored(prepare(path, deduplicate="exact"))) == 400
+    assert len(stored(prepare(path, deduplicate="none"))) == 420
+
+
+def test_signatures_estimate_jaccard_similarity(passages):
+    text = OpenCC("t2s").convert("".join(passages[:30]).replace("。", ""))
+    windows = [text[shift : shift + 600] for shift in range(0, 600, 10)]
+    sets = [{window[i : i + 3] for i in range(598)} for window in windows]
+    rows = duplicates.signatures(windows)
+    errors = (rows == rows[0]).mean(axis=1) - [len(s & sets[0]) / len(s | sets[0]) for s in sets]
+    assert np.abs(errors).max() < 0.15
+    assert (rows[7] == duplicates.signatures([windows[7]])[0]).all()
+
+
+def test_a_document_stays_on_its_side_when_the_corpus_grows(passages, records, prepare, stored):
+    small = stored(prepare(records(passages[:150]), heldout=0.2), "heldout")
+    large = stored(prepare(records(passages[::-1], "b.jsonl"), heldout=0.2), "heldout")
+    assert set(small) == set(large) & set(passages[:150])
+
+
+@pytest.mark.parametrize("heldout", [0.0001, 0.9999])
+def test_two_documents_fill_both_sides(heldout, passages, records, prepare, stored):
+    corpus = prepare(records(passages[:2]), heldout=heldout)
+    assert len(stored(corpus)) == len(stored(corpus, "heldout")) == 1
+
+
+def test_one_short_document_trains_with_a_warning(write, prepare, stored, caplog):
+    corpus = prepare(write("a.txt", "仁"), heldout=0.5)
+    assert stored(corpus) == ["仁"]
+    assert corpus.stream("heldout", "text").read(0, 0).dtype == np.uint32
+    assert "Nothing is held out" in caplog.text
+
+
+def test_one_long_file_fills_both_sides(passages, write, prepare, stored):
+    corpus = prepare(write("a.txt", "\n".join(passages)), heldout=0.02)
+    assert stored(corpus, "heldout")
+    assert sum(map(len, stored(corpus) + stored(corpus, "heldout"))) == sum(map(len, passages))
+
+
+def test_workers_and_shards_do_not_change_the_result(passages, records, prepare, tmp_path, monkeypatch):
+    path = records(passages + passages[:9])
+    whole = prepare(path, heldout=0.1)
+    monkeypatch.setenv("RPGCM_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr(build, "BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(store, "SHARD_CHARACTERS", 1000)
+    sharded = prepare(path, heldout=0.1, workers=3)
+    assert (sharded.folder.name, sharded.stats) == (whole.folder.name, whole.stats)
+    for split in store.SPLITS:
+        stream = sharded.stream(split, "text")
+        expected = whole.stream(split, "text").read(0, len(stream))
+        for start, stop in [(0, len(stream) + 5), (999, 1001), (1000, 2000), (5, 5)]:
+            assert np.array_equal(stream.read(start, stop), expected[start:stop])
+        assert (expected[expected >= DOCUMENT_START] & WORD_START).all()
+        assert len(sent := pickle.dumps(stream)) < 1000
+        assert np.array_equal(pickle.loads(sent).read(0, len(stream)), expected)
+
+
+def test_the_cache_follows_files_and_settings(passages, records, prepare, monkeypatch):
+    path = records(passages[:5])
+    first = prepare(path).folder
+    assert prepare(path, heldout=0.5).folder != first
+    with monkeypatch.context() as patch:
+        patch.delattr(build, "_Builder")
+        assert prepare(path, workers=2, mix={"other": 1}).folder == first
+    os.utime(path, (1, 1))
+    assert prepare(path).folder != first
+
+
+def test_a_late_error_with_workers_leaves_no_cache(passages, records, prepare, cache_folder, monkeypatch):
+    monkeypatch.setattr(build, "BATCH_CHARACTERS", 2000)
+    with pytest.raises(UserError, match="line 301"):
+        prepare(records([*passages, 7]), workers=2)
+    assert not [path for path in cache_folder.glob("corpora/*") if path.is_dir()]
+
+
+def test_newer_and_damaged_corpora_are_refused(passages, records, prepare):
+    corpus = prepare(records(passages[:5]))
+    (corpus.folder / "train/text/00000.u32").write_bytes(b"")
+    with pytest.raises(UserError, match="damaged"):
+        corpus.stream("train", "text").read(0, 1)
+    (corpus.folder / "manifest.json").write_text('{"format_version": 99}')
+    with pytest.raises(UserError, match="format version 99"):
+        Corpus(corpus.folder)
+
+
+def test_workers_are_other_processes_and_read_little_ahead():
+    source = count()
+    results = list(islice(ordered_map(lambda n: (n, time.sleep(0.01) or os.getpid()), source, 2), 10))
+    assert [n for n, _ in results] == list(range(10))
+    assert os.getpid() not in {pid for _, pid in results}
+    assert next(source) <= 14
+
+
+def test_a_killed_worker_is_reported():
+    parent = os.getpid()
+    with pytest.raises(UserError, match="worker was killed"):
+        list(
+            ordered_map(lambda _: os.getpid() != parent and signal.raise_signal(signal.SIGKILL), range(4), 2)
+        )
+
+
+def test_a_cache_that_cannot_be_written_is_reported(write, prepare):
+    write("cache", "a file, where a folder is needed")
+    with pytest.raises(UserError, match=r"cannot be written.*RPGCM_CACHE"):
+        prepare(write("a.txt", "子曰"))
