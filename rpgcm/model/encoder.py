@@ -1,0 +1,64 @@
+"""BERT's Transformer layer over packed positions, with pre-normalisation and rotary positions as options."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from rpgcm.model.config import RpgcmConfig
+
+
+class ResidualOutput(nn.Linear):
+    """A projection into the residual stream. Under `pre_norm` its initial scale shrinks with depth."""
+
+
+class Layer(GradientCheckpointingLayer):
+    def __init__(self, config: RpgcmConfig) -> None:
+        super().__init__()
+        size = config.hidden_size
+        self.heads, self.pre_norm = config.num_attention_heads, config.pre_norm
+        self.attention_dropout = config.attention_probs_dropout_prob
+        self.qkv = nn.Linear(size, 3 * size)
+        self.attention_output = ResidualOutput(size, size)
+        self.attention_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
+        self.up = nn.Linear(size, config.intermediate_size)
+        self.down = ResidualOutput(config.intermediate_size, size)
+        self.output_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
+        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+
+    def forward(
+        self, hidden: Tensor, attend: Callable[[Tensor, float], Tensor], rotation: Tensor | None
+    ) -> Tensor:
+        """`hidden` is [T, D]; `attend` is the batch's `PackedAttention`."""
+        context = attend(self.before_attention(hidden, rotation), self.attention_dropout * self.training)
+        return self.after_attention(hidden, context)
+
+    def before_attention(self, hidden: Tensor, rotation: Tensor | None) -> Tensor:
+        qkv = self.qkv(self.attention_norm(hidden) if self.pre_norm else hidden).unflatten(
+            -1, (3, self.heads, -1)
+        )
+        if rotation is None:
+            return qkv
+        cos, sin = rotation.to(qkv.dtype)
+        return qkv * cos + qkv.roll(qkv.shape[-1] // 2, -1) * sin
+
+    def after_attention(self, hidden: Tensor, context: Tensor) -> Tensor:
+        hidden = hidden + self.dropout(self.attention_output(context))
+        if self.pre_norm:
+            return hidden + self._feed_forward(self.output_norm(hidden))
+        hidden = self.attention_norm(hidden)
+        return self.output_norm(hidden + self._feed_forward(hidden))
+
+    def _feed_forward(self, hidden: Tensor) -> Tensor:
+        return self.dropout(self.down(F.gelu(self.up(hidden))))
+
+
+def rotary_factors(positions: Tensor, head_size: int) -> Tensor:
+    """[T] -> [2, T, 3, 1, head size]: the cosines and signed sines for query, key and (unturned) value."""
+    frequencies = 10_000 ** -(torch.arange(0, head_size, 2, device=positions.device) / head_size)
+    angles = positions[:, None] * frequencies
+    angles = torch.cat([-angles, angles], dim=-1)
+    angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)[:, :, None]
+    return torch.stack([angles.cos(), angles.sin()])

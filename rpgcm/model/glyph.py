@@ -1,0 +1,79 @@
+"""ResNet18 over 24x24 pictures.
+
+It computes what torchvision's network computes with BatchNorm frozen, in less work: each BatchNorm is folded
+into its convolution, and the last stage, whose feature map is 1x1, keeps only the taps that see the image.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.models import resnet18
+from torchvision.transforms.functional import normalize
+
+from rpgcm.hanzi.glyphs import GLYPH_SIZE
+from rpgcm.model.table import TableEncoder
+
+_IMAGENET_MEAN, _IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+class GlyphEncoder(TableEncoder):
+    images: Tensor
+
+    def __init__(self, num_glyphs: int) -> None:
+        super().__init__(num_glyphs, 512)
+        self.register_buffer("images", torch.zeros(num_glyphs, 2, GLYPH_SIZE, GLYPH_SIZE, dtype=torch.uint8))
+        self.stem = nn.Conv2d(3, 64, 7, stride=2, padding=3)
+        self.blocks = nn.ModuleList(
+            [
+                *(_Block(64, 64), _Block(64, 64)),  # 6x6
+                *(_Block(64, 128), _Block(128, 128)),  # 3x3
+                *(_Block(128, 256), _Block(256, 256)),  # 2x2
+                *(_Block(256, 512, kernels=(2, 1)), _Block(512, 512, kernels=(1, 1))),  # 1x1
+            ]
+        )
+
+    def pixels(self, ids: Tensor) -> Tensor:
+        """[N] -> [N, 3, 24, 24], normalised as ImageNet is, with the highlighted strokes as green."""
+        rgb = self.images[ids][:, [0, 1, 0]].to(self.stem.weight.dtype) / 255
+        return normalize(rgb, _IMAGENET_MEAN, _IMAGENET_STD).contiguous(memory_format=torch.channels_last)
+
+    def encode(self, ids: Tensor) -> Tensor:
+        x = F.max_pool2d(self.stem(self.pixels(ids)), 3, stride=2, padding=1).relu()
+        for block in self.blocks:
+            x = block(x)
+        return x.flatten(1)
+
+    @torch.no_grad()
+    def load_resnet18(self, state: Mapping[str, Tensor]) -> None:
+        """Take the weights of a torchvision or timm ResNet18."""
+        source = resnet18().eval()
+        source.load_state_dict(state)
+        _fold(self.stem, source.conv1, source.bn1)
+        source_blocks = [*source.layer1, *source.layer2, *source.layer3, *source.layer4]
+        for ours, theirs in zip(self.blocks, source_blocks, strict=True):
+            _fold(ours.first, theirs.conv1, theirs.bn1)
+            _fold(ours.second, theirs.conv2, theirs.bn2)
+            if theirs.downsample is not None:
+                _fold(ours.shortcut, *theirs.downsample)
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernels: tuple[int, int] = (3, 3)) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.first = nn.Conv2d(inputs, outputs, kernels[0], stride, padding=kernels[0] // 3)
+        self.second = nn.Conv2d(outputs, outputs, kernels[1], padding=kernels[1] // 3)
+        self.shortcut = nn.Conv2d(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.second(self.first(x).relu()) + self.shortcut(x)).relu()
+
+
+def _fold(target: nn.Module, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+    fused = nn.utils.fuse_conv_bn_eval(convolution, norm)
+    size = target.get_parameter("weight").shape[-1]
+    first = int(size < fused.weight.shape[-1])  # a trimmed kernel starts at the centre tap
+    taps = slice(first, first + size)
+    target.load_state_dict({"weight": fused.weight[..., taps, taps], "bias": fused.bias})

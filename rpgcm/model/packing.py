@@ -1,0 +1,85 @@
+"""Sequences laid end to end, and attention that stays inside each.
+
+Every layer but attention sees one flat list of T real positions. For attention, sequences of like length are
+gathered into a few padded blocks, so short poems never pay for the square of a long row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# A sequence joins a block only if it fills this much of the block's width.
+_MIN_FILL = 0.75
+
+
+@dataclass
+class Packed:
+    """All that the model sees."""
+
+    inputs: Tensor  # [T, 3] piece, glyph and reading ids
+    positions: Tensor  # [T]
+    token_types: Tensor  # [T]
+    lengths: list[int]  # of the sequences, in order; they add up to T
+
+
+class PackedAttention:
+    """The plan for one batch, shared by all layers."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        starts = torch.tensor(list(accumulate(lengths, initial=0)))
+        blocks: list[list[int]] = []
+        for index in sorted((i for i, n in enumerate(lengths) if n), key=lambda i: -lengths[i]):
+            if not blocks or lengths[index] < _MIN_FILL * lengths[blocks[-1][0]]:
+                blocks.append([])
+            blocks[-1].append(index)
+
+        self.shapes = [(len(block), lengths[block[0]]) for block in blocks]
+        self.masks: list[Tensor | None] = []
+        sources, reals = [], []
+        for block, (_, width) in zip(blocks, self.shapes, strict=True):
+            real = torch.arange(width) < torch.tensor([lengths[i] for i in block])[:, None]
+            sources.append((starts[block, None] + torch.arange(width) * real).flatten())
+            reals.append(real.flatten())
+            self.masks.append(None if real.all() else real[:, None, None].to(device))
+        source, real = torch.cat(sources), torch.cat(reals)
+        self.source = source.to(device)
+        self.slot = real.nonzero()[source[real].argsort(), 0].to(device)
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        """[T, 3, heads, head size] -> [T, heads * head size]."""
+        padded = _Pad.apply(qkv, self.source, self.slot).split([rows * width for rows, width in self.shapes])
+        outputs = []
+        for block, shape, mask in zip(padded, self.shapes, self.masks, strict=True):
+            query, key, value = (x.transpose(1, 2) for x in block.unflatten(0, shape).unbind(2))
+            output = F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout)
+            outputs.append(output.transpose(1, 2).flatten(2).flatten(0, 1))
+        return _Unpad.apply(torch.cat(outputs), self.slot)
+
+
+# Autograd would scatter-add in the backward pass of a gather. No position is read twice, bar the padding,
+# whose gradient is zero, so plain copies do.
+class _Pad(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, flat: Tensor, source: Tensor, slot: Tensor) -> Tensor:
+        ctx.slot = slot
+        return flat.index_select(0, source)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.slot), None, None
+
+
+class _Unpad(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, padded: Tensor, slot: Tensor) -> Tensor:
+        ctx.slot, ctx.shape = slot, padded.shape
+        return padded.index_select(0, slot)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.new_zeros(ctx.shape).index_copy_(0, ctx.slot, gradient), None

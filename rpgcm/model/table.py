@@ -1,0 +1,56 @@
+"""An encoder whose inputs are the rows of a fixed table, so that its outputs can be shared and cached."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+# Batches are a multiple of this, because convolution libraries plan a kernel for every new shape.
+_CHUNK = 32
+
+
+class TableEncoder(nn.Module):
+    """Encodes each distinct row of a batch once. Without gradients, it encodes each row once for good."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__()
+        self.rows, self.width = rows, width
+        self._cache: tuple[object, Tensor, Tensor] | None = None  # weights' identity, outputs, rows filled
+
+    def encode(self, ids: Tensor) -> Tensor:
+        """[N] row ids -> [N, width]."""
+        raise NotImplementedError
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if torch.is_grad_enabled() and any(p.requires_grad for p in self.parameters()):
+            self._cache = None
+            distinct, inverse = ids.unique(return_inverse=True)
+            return self.encode(_pad(distinct)).index_select(0, inverse)
+        return self._cached(ids)
+
+    def train(self, mode: bool = True) -> Self:
+        # Sharded optimizers change weights in ways that `_cached` cannot see.
+        if any(p.requires_grad for p in self.parameters()) and mode != self.training:
+            self._cache = None
+        return super().train(mode)
+
+    def _cached(self, ids: Tensor) -> Tensor:
+        weights = list(self.parameters())
+        identity = [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in weights]
+        # A table made in inference mode could not be used in a later training step.
+        with torch.inference_mode(False), torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
+            if self._cache is None or self._cache[0] != identity:
+                table = torch.empty(self.rows, self.width, dtype=weights[0].dtype, device=ids.device)
+                self._cache = identity, table, torch.zeros(self.rows, dtype=torch.bool, device=ids.device)
+            _, table, filled = self._cache
+            missing = ids[~filled[ids]].unique()
+            # One shape and one precision, so that a row does not depend on the batch that first needed it.
+            for start in range(0, len(missing), _CHUNK):
+                chunk = missing[start : start + _CHUNK]
+                table[chunk] = self.encode(_pad(chunk))[: len(chunk)]
+            filled[missing] = True
+        return table[ids]
+
+
+def _pad(ids: Tensor) -> Tensor:
+    return nn.functional.pad(ids, (0, -len(ids) % _CHUNK))
