@@ -1,0 +1,59 @@
+"""Examples, and their packing into one flat batch with no padding between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rpgcm.model.packing import Packed
+
+TASKS = ("character", "piece", "pinyin", "glyph", "loan")
+# One filler sequence rounds a batch up to a multiple of this, so that kernels see few distinct shapes.
+_ROUNDING = 64
+
+
+@dataclass
+class Example:
+    """One or more sequences, T positions in all."""
+
+    inputs: np.ndarray  # [T, 3] piece, glyph and reading ids
+    positions: np.ndarray  # [T]
+    lengths: list[int]
+    targets: dict[str, tuple[np.ndarray, np.ndarray]]  # task -> indices into T, and their labels
+    characters: int
+
+
+@dataclass
+class Batch:
+    packed: Packed
+    where: dict[str, Tensor]  # task -> [n] indices into the packed positions
+    labels: dict[
+        str, Tensor
+    ]  # task -> [n]; for "loan", [n, candidates, pieces] token ids, the original first
+    characters: int
+    positions: int  # without the filler
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    offsets = np.cumsum([0, *(len(example.inputs) for example in examples)])
+    filler = int(-offsets[-1] % _ROUNDING)
+    where, labels = {}, {}
+    for task in TASKS:
+        found = [(e.targets[task], at) for e, at in zip(examples, offsets, strict=False) if task in e.targets]
+        nothing = [np.zeros(0, int)]
+        where[task] = _join([indices + at for (indices, _), at in found] or nothing)
+        labels[task] = _join([values for (_, values), _ in found] or nothing)
+    positions = _join([*(example.positions for example in examples), np.zeros(filler, int)])
+    packed = Packed(
+        inputs=_join([*(example.inputs for example in examples), np.zeros((filler, 3), int)]),
+        positions=positions,
+        token_types=torch.zeros_like(positions),
+        lengths=[*(length for example in examples for length in example.lengths), filler],
+    )
+    return Batch(packed, where, labels, sum(example.characters for example in examples), int(offsets[-1]))
+
+
+def _join(arrays: Sequence[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.concatenate(arrays)).long()

@@ -1,0 +1,99 @@
+"""Batches for training and validation. Each is a pure function of its index, so no loader state is saved."""
+
+from math import ceil
+
+import numpy as np
+from torch.utils.data import Dataset
+
+from rpgcm.hanzi.strokes import is_han
+from rpgcm.pretrain.batch import Batch, Example, collate
+from rpgcm.pretrain.corpus import CODE_POINT, Corpus
+from rpgcm.pretrain.loans import LoanExamples
+from rpgcm.pretrain.masking import Masker, Masking, Role
+from rpgcm.pretrain.rows import Rows, TrainingRows
+
+# Every run is validated on the same masks, whatever its own seed and masking.
+_VALIDATION_MASKING = Masking(rate=0.15, word=0, character=1, piece=0, cross_rate=0)
+_VALIDATION_SEED = 0
+_LOANS_PER_BATCH = 32
+
+
+class TrainingBatches(Dataset[Batch]):
+    """Batch b holds samples b * size up to (b + 1) * size. A sample is a masked row and its share of loans."""
+
+    def __init__(
+        self, rows: TrainingRows, masker: Masker, loans: LoanExamples | None, loans_per_row: float, size: int
+    ) -> None:
+        self.rows, self.masker, self.size = rows, masker, size
+        self.loans, self.loans_per_row = loans, loans_per_row
+
+    def __getitem__(self, index: int) -> Batch:
+        return collate(
+            [e for sample in range(index * self.size, (index + 1) * self.size) for e in self.sample(sample)]
+        )
+
+    def sample(self, sample: int) -> list[Example]:
+        rng = np.random.default_rng([self.rows.seed, sample])
+        examples = [self.masker(self.rows[sample], rng)]
+        if self.loans is not None:
+            count = ceil((sample + 1) * self.loans_per_row) - ceil(sample * self.loans_per_row)
+            chosen = rng.integers(len(self.loans.train), size=count)
+            examples += [self.loans.example(self.loans.train[i], rng) for i in chosen]
+        return examples
+
+
+class ValidationBatches(Dataset[Batch]):
+    """Up to `limit` evenly spaced held-out rows with 15% of their characters masked, then held-out loans."""
+
+    def __init__(
+        self, corpus: Corpus, masker: Masker, loans: LoanExamples | None, length: int, size: int, limit: int
+    ) -> None:
+        self.rows = Rows([corpus.stream("heldout", name) for name in corpus.categories], length)
+        self.masker = Masker(masker.lexicon, _VALIDATION_MASKING, divisible=0, piece_limit=masker.piece_limit)
+        self.loans = loans
+        self.chosen = _spread(len(self.rows), limit)
+        self.row_batches = _chunks(self.chosen, size)
+        self.loan_batches = _chunks(_spread(len(loans.heldout), 4 * limit), _LOANS_PER_BATCH) if loans else []
+
+    def __len__(self) -> int:
+        return len(self.row_batches) + len(self.loan_batches)
+
+    def __getitem__(self, index: int) -> Batch:
+        if index < len(self.row_batches):
+            return collate([self._example(row) for row in self.row_batches[index]])
+        assert self.loans is not None
+        chosen = self.loan_batches[index - len(self.row_batches)]
+        return collate([self.loans.example(self.loans.heldout[i], _rng(i)) for i in chosen])
+
+    def scored(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """A held-out row, and which of its characters are scored: the masked ones that are Han."""
+        row, roles, _ = self._planned(index)
+        return row, (roles == Role.CHARACTER) & _han(row)
+
+    def _planned(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        row = self.rows[index]
+        return row, *self.masker.plan(row, _rng(index))
+
+    def _example(self, index: int) -> Example:
+        row, roles, which = self._planned(index)
+        example = self.masker.apply(row, roles, which)
+        han = _han(row[roles == Role.CHARACTER])
+        where, labels = example.targets["character"]
+        example.targets["character"] = (where[han], labels[han])
+        return example
+
+
+def _han(row: np.ndarray) -> np.ndarray:
+    return np.array([is_han(chr(point)) for point in row & CODE_POINT], dtype=bool)
+
+
+def _rng(index: int) -> np.random.Generator:
+    return np.random.default_rng([_VALIDATION_SEED, index])
+
+
+def _spread(total: int, limit: int) -> list[int]:
+    return [index * total // min(total, limit) for index in range(min(total, limit))]
+
+
+def _chunks(items: list[int], size: int) -> list[list[int]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

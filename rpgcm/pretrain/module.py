@@ -1,0 +1,57 @@
+"""The Lightning module that pretrains RPGCM."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from rpgcm.pretrain.batch import Batch
+from rpgcm.pretrain.objective import Objective
+from rpgcm.tokenization.vocabulary import UNK
+from runkit.module import Optimization, TrainingModule
+
+# The paper's three losses, and the tasks that make up each.
+LOSSES = {"mlm": ("character", "piece"), "loan": ("loan",), "cross": ("pinyin", "glyph")}
+
+
+class PretrainModule(TrainingModule):
+    """Trains on the weighted sum of the masked-language, phonetic-loan and cross-prediction losses.
+
+    Args:
+        weights: Of each loss in `LOSSES`.
+        expected: Each loss's mean number of targets in a micro-batch. Dividing by it, and not by the number
+            found, gives every target the same weight however a step is split, and never divides by zero.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        optimization: Optimization,
+        *,
+        weights: Mapping[str, float],
+        expected: Mapping[str, float],
+    ) -> None:
+        super().__init__(optimization)
+        self.objective, self.weights, self.expected = objective, weights, expected
+        self.train()  # loaded models arrive in evaluation mode, and Lightning would leave them so
+
+    def training_step(self, batch: Batch, batch_index: int) -> Tensor:
+        scores = self.objective(batch)
+        total = torch.zeros((), device=self.device)
+        for name, tasks in LOSSES.items():
+            losses = torch.cat([scores[task].losses for task in tasks])
+            total = total + self.weights[name] * losses.sum() / (self.expected[name] or 1)
+            self.meters.add(f"train/{name}_loss", losses)
+            if len(tasks) > 1:
+                for task in tasks:
+                    self.meters.add(f"tasks/{task}_loss", scores[task].losses)
+        self.meters.count(characters=batch.characters, positions=batch.positions)
+        return total
+
+    def validation_step(self, batch: Batch, batch_index: int) -> None:
+        scores = self.objective(batch)
+        known = batch.labels["character"] != UNK
+        self.meters.add("val/han_loss", scores["character"].losses)
+        self.meters.add("val/han_accuracy", scores["character"].correct & known, counted_as="val/han_n")
+        self.meters.add("val/loan_loss", scores["loan"].losses)
+        self.meters.add("val/loan_accuracy", scores["loan"].correct, counted_as="val/loan_n")

@@ -1,0 +1,107 @@
+"""The three pretraining losses. Each head runs only on the positions that it is asked about.
+
+Shapes: T positions, n targets of one task, D hidden size, K candidates for a loan, P pieces of a candidate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rpgcm.model import RpgcmForMaskedLM
+from rpgcm.model.lexicon import Lexicon
+from rpgcm.pretrain.batch import Batch
+from rpgcm.tokenization.vocabulary import PAD
+
+# The length of each glyph's vector in the glyph head: it sets how fast that head's logits can grow.
+_SHAPE_SCALE = 8.0
+
+
+@dataclass
+class Scores:
+    """For each target of a task: its loss in nats, and whether the top answer was right."""
+
+    losses: Tensor
+    correct: Tensor
+
+
+class Objective(nn.Module):
+    """A masked language model with the heads that only pretraining needs. Exports leave them out."""
+
+    slots: Tensor
+    shapes: Tensor
+
+    def __init__(
+        self,
+        model: RpgcmForMaskedLM,
+        lexicon: Lexicon,
+        *,
+        temperature: float = 0.1,
+        probe_characters: bool = False,
+    ) -> None:
+        """With `probe_characters`, the character head learns from the encoder but does not train it."""
+        super().__init__()
+        self.model, self.temperature, self.probe_characters = model, temperature, probe_characters
+        config, size = model.config, model.config.hidden_size
+        shapes = _SHAPE_SCALE * lexicon.shapes(np.arange(config.num_characters))
+        self.register_buffer("slots", torch.from_numpy(lexicon.slots), persistent=False)
+        self.register_buffer("shapes", torch.from_numpy(shapes), persistent=False)
+        self.piece_head = nn.Linear(size, config.num_pieces)
+        self.pinyin_head = nn.Linear(size, 3 * len(config.pinyin_symbols))
+        self.glyph_head = nn.Linear(size, shapes.shape[1])
+        self.loan_head = nn.Linear(size, size, bias=False)
+        for parameter in (
+            *self.piece_head.parameters(),
+            *self.pinyin_head.parameters(),
+            *self.glyph_head.parameters(),
+        ):
+            nn.init.zeros_(parameter)  # so that new heads send a pretrained encoder no noise at first
+
+    def forward(self, batch: Batch) -> dict[str, Scores]:
+        encoder, packed = self.model.rpgcm, batch.packed
+        # The loans' candidates go through the embeddings with the text, to share its distinct inputs.
+        candidates = batch.labels["loan"]
+        candidate_inputs = encoder.embeddings.inputs[candidates[candidates != PAD]]
+        features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
+        text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
+        hidden = encoder.encode(packed, features, text_rows).last_hidden_state
+        return self.score(batch, hidden, encoder.input_fusion(features[candidate_rows])[0])
+
+    def score(self, batch: Batch, hidden: Tensor, candidate_pieces: Tensor) -> dict[str, Scores]:
+        """Score each task from `hidden` [T, D] and the fused embeddings of the candidates' pieces.
+
+        A task with no targets still runs, on zero rows, so that every parameter has a gradient on every rank.
+        """
+        states = hidden.index_select(0, torch.cat(list(batch.where.values())))
+        at = dict(zip(batch.where, states.split([len(where) for where in batch.where.values()]), strict=True))
+        labels = batch.labels
+        characters = at["character"].detach() if self.probe_characters else at["character"]
+        return {
+            "character": classify(self.model.head(characters), labels["character"]),
+            "piece": classify(self.piece_head(at["piece"]), labels["piece"]),
+            "pinyin": self._pinyin(at["pinyin"], labels["pinyin"]),
+            # Glyphs are told apart by their fixed pixels. A learned target could collapse; these cannot.
+            "glyph": classify(F.linear(self.glyph_head(at["glyph"]), self.shapes), labels["glyph"]),
+            "loan": self._loan(at["loan"], labels["loan"], candidate_pieces),
+        }
+
+    def _pinyin(self, hidden: Tensor, reading_ids: Tensor) -> Scores:
+        """The likelihood of any one of the character's readings: initial, final and tone together."""
+        log_p = self.pinyin_head(hidden).unflatten(-1, (3, -1)).float().log_softmax(-1)  # [n, 3, symbols]
+        slots = self.slots[reading_ids].unflatten(-1, (-1, 3)).transpose(1, 2)  # [n, 3, 6]
+        by_reading = log_p.gather(2, slots).sum(1).masked_fill(slots[:, 0] == 0, -torch.inf)
+        return Scores(-by_reading.logsumexp(-1), (log_p.argmax(-1, keepdim=True) == slots).all(1).any(-1))
+
+    def _loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
+        """InfoNCE on cosines between the loan in its sentence and each candidate, which is its pieces' sum."""
+        if not len(candidates):
+            candidates = candidates.view(0, 1, 1)
+        table = pieces.new_zeros(*candidates.shape, pieces.shape[-1]).index_put((candidates != PAD,), pieces)
+        cosines = F.cosine_similarity(self.loan_head(hidden)[:, None].float(), table.sum(2).float(), dim=-1)
+        return classify(cosines / self.temperature, candidates.new_zeros(len(candidates)))
+
+
+def classify(logits: Tensor, labels: Tensor) -> Scores:
+    return Scores(F.cross_entropy(logits.float(), labels, reduction="none"), logits.argmax(-1) == labels)

@@ -1,0 +1,129 @@
+"""Run a module on Lightning: loaders, checkpoints and resuming."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import Logger
+from torch.utils.data import DataLoader, Dataset
+
+from runkit.errors import UserError
+from runkit.module import TrainingModule
+from runkit.reporter import Reporter
+from runkit.run_folder import checkpoint_file
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Counts are in optimizer steps."""
+
+    accelerator: str
+    precision: str
+    max_steps: int
+    accumulation: int  # micro-batches in a step
+    log_every: int
+    validate_every: int
+    checkpoint_every: int
+    loader_workers: int
+    seed: int
+
+
+def fit(
+    module: TrainingModule,
+    train: Dataset[Any],
+    validation: Dataset[Any] | None,
+    *,
+    schedule: Schedule,
+    run_dir: Path,
+    loggers: Sequence[Logger] = (),
+) -> dict[str, float]:
+    """Train, or go on from the run's checkpoint, and return the last value of every metric.
+
+    `train[i]` must be the run's i-th micro-batch and depend on nothing but i.
+    """
+    # Few workers and no length are both by design.
+    warnings.filterwarnings(
+        "ignore", ".*(does not have many workers|is not resumable|exists and is not empty)"
+    )
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)  # its banner and adverts
+    reporter = Reporter(schedule.log_every)
+    last = checkpoint_file(run_dir)
+    saver = ModelCheckpoint(
+        last.parent, last.stem, every_n_train_steps=schedule.checkpoint_every, enable_version_counter=False
+    )
+    trainer = Trainer(
+        accelerator=schedule.accelerator,
+        devices=1,
+        precision=schedule.precision,  # type: ignore[arg-type]
+        max_steps=schedule.max_steps,
+        max_epochs=-1,
+        accumulate_grad_batches=schedule.accumulation,
+        val_check_interval=schedule.validate_every * schedule.accumulation,
+        check_val_every_n_epoch=None,
+        num_sanity_val_steps=0,
+        callbacks=[reporter, _Reproducible(schedule), saver],
+        logger=list(loggers) or False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+    )
+
+    def loader(dataset: Dataset[Any], order: Any = None) -> DataLoader[Any]:
+        cuda = schedule.accelerator == "cuda"
+        return DataLoader(dataset, None, sampler=order, num_workers=schedule.loader_workers, pin_memory=cuda)
+
+    held_out = None if validation is None else loader(validation)
+    resuming = last.exists()
+    if resuming:
+        log.info("Resuming from %s", last)
+    elif held_out is not None:
+        trainer.validate(module, held_out, verbose=False)
+    if schedule.max_steps:
+        batches = loader(train, _FromCurrentStep(trainer))
+        trainer.fit(module, batches, held_out, ckpt_path=last if resuming else None, weights_only=True)
+        trainer.save_checkpoint(last)
+        if held_out is not None and (resuming or trainer.global_step % schedule.validate_every):
+            trainer.validate(module, held_out, verbose=False)
+    return {"step": trainer.global_step, **reporter.latest}
+
+
+class _FromCurrentStep:
+    """Micro-batch indices, from wherever the trainer stands once it has loaded its checkpoint."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+
+    def __iter__(self) -> Iterator[int]:
+        yield from count(self.trainer.global_step * self.trainer.accumulate_grad_batches)
+
+
+class _Reproducible(Callback):
+    """Seeds each step's dropout from the step's number, so that a checkpoint needs no generator state."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.seed = schedule.seed
+        self.step = -1
+
+    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step != self.step:
+            self.step = trainer.global_step
+            torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
+
+    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        checkpoint["format_version"] = CHECKPOINT_VERSION
+
+    def on_load_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        if (version := checkpoint["format_version"]) > CHECKPOINT_VERSION:
+            raise UserError(f"{trainer.ckpt_path}: format version {version} needs a newer release of rpgcm")
