@@ -1,0 +1,5 @@
+# @package _global_
+# The paper's row "-TLMLM".
+masking:
+  word: 0
+  piece: 0

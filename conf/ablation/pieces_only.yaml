@@ -1,0 +1,5 @@
+# @package _global_
+# The paper's row "-Pho&-Gly".
+model:
+  glyph: false
+  pinyin: false

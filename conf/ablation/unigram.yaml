@@ -1,0 +1,4 @@
+# @package _global_
+# The paper's row "Unigram".
+tokenizer:
+  method: unigram

@@ -1,0 +1,4 @@
+# @package _global_
+# The paper's row "WordPiece".
+tokenizer:
+  method: wordpiece

@@ -1,0 +1,7 @@
+# @package _global_
+# BERT-base, trained on from its backbone for about 2.6B characters.
+name: rpgcm_base
+batch:
+  length: 2048
+  rows: 64
+  micro_rows: 4

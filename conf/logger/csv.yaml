@@ -1,0 +1,1 @@
+wandb_project: null # only the CSV files in the run folder

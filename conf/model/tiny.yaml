@@ -1,0 +1,14 @@
+defaults: [base]
+
+backbone: null
+freeze_resnet: true # training it would cost more than the rest of this model
+hidden_size: 256
+num_hidden_layers: 4
+num_attention_heads: 4
+intermediate_size: 768
+pre_norm: true
+hidden_dropout_prob: 0.0
+attention_probs_dropout_prob: 0.0
+position_encoding: rotary # a short run has no time to learn a table of positions
+pinyin_size: 32
+fusion_rank: 32

@@ -1,0 +1,68 @@
+defaults:
+  - _self_
+  - model: base
+  - tokenizer: radical
+  - data: public
+  - trainer: single
+  - logger: wandb
+  - experiment: null
+  - ablation: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: ??? # set by the experiment
+run_dir: outputs/${name}-${now:%Y%m%d-%H%M%S} # the same command with the same run_dir resumes
+seed: 0
+
+glyphs: # null fetches the default
+  outlines: null # a folder of hanzi-writer JSON files
+  kaiti: null # a font file, for characters without outlines
+  latin: null # a font file
+
+masking:
+  rate: 0.15 # share of characters, at all three levels together
+  word: 0.4 # the levels' relative shares of that rate
+  character: 0.4
+  piece: 0.2
+  collapse: true # a masked character is one position; false masks and predicts each of its pieces
+  cross_rate: 0.02 # share of characters for each direction of cross-prediction
+
+loans:
+  source: tongjiazi # tongjiazi | textbook | a file
+  per_row: 0.5 # loan sentences that go with each row of text
+  negatives: 15
+  temperature: 0.1
+
+loss: # weights; 0 turns a task off
+  mlm: 1.0
+  loan: 0.1
+  cross: 0.1
+
+batch:
+  length: 512 # characters in a row, with [CLS] and [SEP]; a row may hold many documents
+  rows: 256 # in an optimizer step
+  micro_rows: 8 # in one forward pass; null for all of them
+  workers: 2 # loader processes
+
+validation:
+  rows: 512 # at most this many held-out rows
+  baselines: false # score unigram and bigram models too; reads the whole training split
+
+optimizer: # AdamW
+  lr: 1.0e-4
+  weight_decay: 0.01
+  betas: [0.9, 0.98]
+  warmup: 0.05 # share of the steps; the rate then falls linearly to zero
+  clip: 1.0 # largest gradient norm; 0 for no limit
+
+showcase: # shown when training ends
+  masks:
+    - 子曰：“学而时习之，不亦[MASK]乎？”
+    - 白日依山盡，黃河入海[MASK]。
+    - 不知何處[MASK]，[MASK]月照江樓。
+  picture: 清風明月本無價，明日復相思。
+
+hydra: # every output goes to run_dir
+  output_subdir: null
+  run:
+    dir: .

@@ -1,0 +1,75 @@
+"""What a run needs before its first step. `prepare.py` makes it ahead of time, and `train.py` on demand."""
+
+import logging
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from rpgcm.hanzi.glyphs import GlyphRenderer, GlyphSources
+from rpgcm.hanzi.loans import load_loans
+from rpgcm.model.backbone import Backbone
+from rpgcm.model.lexicon import Lexicon, recipe_version
+from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_corpus
+from rpgcm.tokenization import train_vocabulary
+from runkit.cache import build_once, cache_root, fingerprint
+from runkit.errors import UserError, first_line
+from workbench.schema import PrepareConfig, TrainConfig, validate
+
+log = logging.getLogger(__name__)
+
+
+def run_job(config: PrepareConfig) -> None:
+    spec = corpus_spec(config)
+    if config.job == "assets":
+        fetch_sources(spec)
+        GlyphSources.locate(**config.glyphs.model_dump())
+        load_loans(config.loans.source)
+        if config.model.resnet:
+            resnet_weights(config.model.resnet)
+        if config.model.backbone:
+            Backbone(config.model.backbone).load()
+        log.info("Everything that %s downloads is cached", config.name)
+    elif config.job == "corpus":
+        log.info("The corpus is at %s", prepare_corpus(spec).folder)
+    else:
+        log.info("The tokenizer's tables are at %s", prepare_lexicon(config, prepare_corpus(spec)))
+
+
+def corpus_spec(config: TrainConfig) -> CorpusSpec:
+    return validate(CorpusSpec, config.data, "data")
+
+
+def prepare_lexicon(config: TrainConfig, corpus: Corpus) -> Path:
+    """Learn the pieces and draw the glyphs, once for each corpus, tokenizer and set of fonts."""
+    sources = GlyphSources.locate(**config.glyphs.model_dump())
+    inherited = Backbone(config.model.backbone).characters if config.model.backbone else []
+    stamps = [(path, path.stat().st_mtime_ns) for path in config.glyphs.model_dump().values() if path]
+    key = fingerprint(
+        recipe_version(), corpus.character_counts, config.tokenizer.model_dump(), inherited, stamps
+    )
+
+    def build(folder: Path) -> None:
+        log.info("Learning stroke pieces and drawing their glyphs")
+        renderer = GlyphRenderer(sources)
+        vocabulary = train_vocabulary(
+            corpus.character_counts, also_predict=inherited, **config.tokenizer.model_dump()
+        )
+        Lexicon.build(vocabulary, renderer).save(folder)
+
+    return build_once(cache_root() / "lexicons" / key, build)
+
+
+def resnet_weights(name: str) -> dict[str, Tensor]:
+    """A ResNet18's weights, from a hub id or a safetensors file."""
+    try:
+        return load_file(
+            name if name.endswith(".safetensors") else hf_hub_download(name, "model.safetensors")
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(
+            f"model.resnet={name}: could not be loaded ({first_line(error)}). "
+            "Name a .safetensors file of ResNet18 weights, or null for random ones."
+        ) from error

@@ -1,0 +1,201 @@
+"""The type and range of every config key. Their meanings and defaults are in conf/."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from runkit.errors import UserError
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+def validate(schema: type[Checked], values: Any, prefix: str = "") -> Checked:
+    """Check `values`, and name the first key that is wrong."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = (
+            "no such key"
+            if first["type"] == "extra_forbidden"
+            else first["msg"].removeprefix("Value error, ")
+        )
+        key = ".".join(map(str, (prefix, *first["loc"]))).strip(".")
+        given = "" if isinstance(first["input"], dict) else f"={first['input']}"
+        raise UserError(f"{key}{given}: {cause}" if key else cause) from error
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Architecture(Section):
+    """The keys of `model` that are fields of `RpgcmConfig`."""
+
+    hidden_size: PositiveInt
+    num_hidden_layers: PositiveInt
+    num_attention_heads: PositiveInt
+    intermediate_size: PositiveInt
+    pre_norm: bool
+    hidden_dropout_prob: Fraction
+    attention_probs_dropout_prob: Fraction
+    max_position_embeddings: PositiveInt
+    position_encoding: Literal["learned", "rotary"]
+    position_unit: Literal["character", "piece"]
+    glyph: bool
+    pinyin: bool
+    pinyin_size: PositiveInt
+    fusion: Literal["dynamic", "sum", "concat"]
+    fusion_layers: list[int] | None
+    fusion_rank: PositiveInt
+
+
+class Model(Architecture):
+    backbone: str | None
+    piece_start: Literal["characters", "random"]
+    position_start: Literal["extend", "interpolate"]
+    resnet: str | None
+    freeze_resnet: bool
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        settings = self.model_dump(include=set(Architecture.model_fields))
+        if self.fusion_layers is None:
+            settings["fusion_layers"] = [self.num_hidden_layers // 2] if self.num_hidden_layers > 1 else []
+        return settings
+
+
+class Tokenizer(Section):
+    method: Literal["bpe", "wordpiece", "unigram"]
+    size: Annotated[int, Field(ge=500)]
+    weighting: Literal["types", "tokens"]
+
+
+class Glyphs(Section):
+    outlines: UserPath | None
+    kaiti: UserPath | None
+    latin: UserPath | None
+
+
+class Masking(Section):
+    rate: Annotated[float, Field(gt=0, le=0.5)]
+    word: NonNegativeFloat
+    character: NonNegativeFloat
+    piece: NonNegativeFloat
+    collapse: bool
+    cross_rate: Annotated[float, Field(ge=0, le=0.1)]
+
+    @model_validator(mode="after")
+    def _has_a_level(self) -> Self:
+        if not self.word + self.character + self.piece:
+            raise ValueError("word, character and piece cannot all be 0")
+        return self
+
+
+class Loans(Section):
+    source: str
+    per_row: NonNegativeFloat
+    negatives: Annotated[int, Field(ge=1, le=256)]
+    temperature: PositiveFloat
+
+
+class Loss(Section):
+    mlm: NonNegativeFloat
+    loan: NonNegativeFloat
+    cross: NonNegativeFloat
+
+
+class Batch(Section):
+    length: Annotated[int, Field(ge=16)]
+    rows: PositiveInt
+    micro_rows: PositiveInt | None
+    workers: NonNegativeInt
+
+    @property
+    def rows_at_once(self) -> int:
+        return min(self.micro_rows or self.rows, self.rows)
+
+    @model_validator(mode="after")
+    def _divides(self) -> Self:
+        if self.rows % self.rows_at_once:
+            raise ValueError(f"rows={self.rows} must be a multiple of micro_rows={self.micro_rows}")
+        return self
+
+
+class Validation(Section):
+    rows: NonNegativeInt
+    baselines: bool
+
+
+class Optimizer(Section):
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    betas: tuple[Fraction, Fraction]
+    warmup: Annotated[float, Field(ge=0, le=1)]
+    clip: NonNegativeFloat
+
+
+class Trainer(Section):
+    accelerator: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]
+    max_steps: NonNegativeInt
+    log_every: PositiveInt
+    validate_every: PositiveInt
+    checkpoint_every: PositiveInt
+    activation_checkpointing: bool
+    compile: bool
+    check_memory: bool
+
+
+class Logger(Section):
+    wandb_project: str | None
+
+
+class Showcase(Section):
+    masks: list[Annotated[str, Field(pattern=r"\[MASK\]")]]
+    picture: Annotated[str, Field(min_length=1, max_length=40)] | None
+
+
+class TrainConfig(Section):
+    name: str
+    run_dir: UserPath
+    seed: NonNegativeInt
+    model: Model
+    tokenizer: Tokenizer
+    glyphs: Glyphs
+    data: dict[str, Any]  # checked by the corpus pipeline
+    masking: Masking
+    loans: Loans
+    loss: Loss
+    batch: Batch
+    validation: Validation
+    optimizer: Optimizer
+    trainer: Trainer
+    logger: Logger
+    showcase: Showcase
+
+    @model_validator(mode="after")
+    def _fits_the_positions(self) -> Self:
+        if self.batch.length > (limit := self.model.max_position_embeddings):
+            raise ValueError(
+                f"batch.length={self.batch.length} exceeds model.max_position_embeddings={limit}"
+            )
+        return self
+
+
+class PrepareConfig(TrainConfig):
+    job: Literal["assets", "corpus", "tokenizer"]
