@@ -1,4 +1,4 @@
-"""RPGCM, a BERT over stroke radicals with glyph and pinyin embeddings. Importing registers the Auto classes."""
+"""RPGCM, a BERT over stroke radicals, glyphs and pinyin. Importing it registers the Auto classes."""
 
 import transformers as _hf
 

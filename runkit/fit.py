@@ -53,9 +53,9 @@ def fit(
 
     `train[i]` must be the run's i-th micro-batch and depend on nothing but i.
     """
-    # Few workers and no length are both by design.
+    # Lightning's advice on loaders and folders does not fit a loader that starts wherever it is asked to.
     warnings.filterwarnings(
-        "ignore", ".*(does not have many workers|is not resumable|exists and is not empty)"
+        "ignore", ".*(have many workers|not resumable|is not empty|LeafSpec|no `val_dataloader`)"
     )
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)  # its banner and adverts
     reporter = Reporter(schedule.log_every)
@@ -73,7 +73,7 @@ def fit(
         val_check_interval=schedule.validate_every * schedule.accumulation,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
-        callbacks=[reporter, _Reproducible(schedule), saver],
+        callbacks=[reporter, _SeedEachStep(schedule.seed), _CheckpointGuard(), saver],
         logger=list(loggers) or False,
         enable_progress_bar=False,
         enable_model_summary=False,
@@ -109,11 +109,11 @@ class _FromCurrentStep:
         yield from count(self.trainer.global_step * self.trainer.accumulate_grad_batches)
 
 
-class _Reproducible(Callback):
+class _SeedEachStep(Callback):
     """Seeds each step's dropout from the step's number, so that a checkpoint needs no generator state."""
 
-    def __init__(self, schedule: Schedule) -> None:
-        self.seed = schedule.seed
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
         self.step = -1
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
@@ -121,7 +121,13 @@ class _Reproducible(Callback):
             self.step = trainer.global_step
             torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
 
+
+class _CheckpointGuard(Callback):
+    """Versions each checkpoint, and never lets broken weights replace good ones."""
+
     def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        if not all(parameter.isfinite().all() for parameter in module.parameters()):
+            raise UserError(f"The weights are not finite by step {trainer.global_step}: lower optimizer.lr")
         checkpoint["format_version"] = CHECKPOINT_VERSION
 
     def on_load_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:

@@ -35,11 +35,12 @@ def available_bytes(accelerator: str) -> int:
         return int(torch.cuda.mem_get_info()[0])
     limit = Path("/sys/fs/cgroup/memory.max")
     capped = limit.read_text().strip() if limit.exists() else "max"
-    return min(psutil.virtual_memory().available, *([] if capped == "max" else [int(capped)]), 1 << 62)
+    free = psutil.virtual_memory().available
+    return free if capped == "max" else min(free, int(capped))
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse freed tensors' memory. By default it returns each to the kernel and faults it in anew."""
+    """Have glibc reuse freed tensors. By default it returns each to the kernel and faults it in anew."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

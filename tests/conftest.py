@@ -1,7 +1,19 @@
+import json
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from rpgcm.model.lexicon import Lexicon
+from rpgcm.pretrain.corpus import prepare_corpus
+from rpgcm.tokenization import RpgcmTokenizer
+from runkit.assets import NpmPackage
+from runkit.cache import cache_root
+from workbench.assembly import build_data, build_model, build_module
+from workbench.cli import load_config
+from workbench.preparation import corpus_spec, prepare_lexicon
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +26,90 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def test_cache(tmp_path_factory):
+    """A cache of the tests' own that shares only the downloads with the user's. W&B stays offline."""
+    downloads = cache_root() / "assets"
+    downloads.mkdir(parents=True, exist_ok=True)
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "assets").symlink_to(downloads)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RPGCM_CACHE", str(folder))
+        patch.setenv("WANDB_MODE", "offline")
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def texts(tmp_path_factory):
+    """A folder of .txt files with a Chinese name: the Analects (simplified) and Mencius (traditional)."""
+    poetry = NpmPackage(
+        "chinese-poetry",
+        "2.0.1",
+        "25b549e46919c3a0569db6b68ddc96956b04a484ea4518ad2bbd4f137e307e86",
+        ("dist/lunyu/lunyu.json", "dist/sishuwujing/mengzi.json"),
+    )
+    folder = tmp_path_factory.mktemp("texts") / "语料"
+    folder.mkdir()
+    for member in poetry.members:
+        for chapter in json.loads((poetry.fetch() / member).read_bytes()):
+            (folder / f"{chapter['chapter']}.txt").write_text(
+                "\n".join(chapter["paragraphs"]), encoding="utf-8"
+            )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_overrides(texts):
+    """BERT's architecture at a size that trains in moments."""
+    return [
+        "experiment=rpgcm_tiny",
+        f"data.path={texts}",
+        "data.heldout=0.1",
+        "model.hidden_size=32",
+        "model.num_hidden_layers=2",
+        "model.num_attention_heads=2",
+        "model.intermediate_size=64",
+        "model.pre_norm=false",
+        "model.position_encoding=learned",
+        "batch.length=64",
+        "batch.rows=4",
+        "validation.rows=8",
+        "trainer.accelerator=cpu",
+        "trainer.precision=32-true",
+        "logger=csv",
+    ]
+
+
+@pytest.fixture(scope="session")
+def assemble(small_overrides):
+    """Overrides -> the objects of a small run, built as train.py builds them."""
+    load_lexicon = cache(Lexicon.load)
+
+    def build(*overrides):
+        config = load_config([*small_overrides, *overrides])
+        corpus = prepare_corpus(corpus_spec(config))
+        lexicon = load_lexicon(prepare_lexicon(config, corpus))
+        model = build_model(config, corpus, lexicon)
+        return SimpleNamespace(
+            config=config,
+            corpus=corpus,
+            lexicon=lexicon,
+            model=model,
+            data=build_data(config, corpus, lexicon),
+            module=build_module(config, model, lexicon),
+        )
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def run(assemble):
+    """A small run's objects, for tests that do not change them."""
+    return assemble()
+
+
+@pytest.fixture(scope="session")
+def tokenizer(run):
+    return RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary)

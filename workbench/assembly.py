@@ -9,7 +9,7 @@ from huggingface_hub.errors import StrictDataclassError
 
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
-from rpgcm.model.backbone import Backbone, start_from_bert
+from rpgcm.model.backbone import Backbone, start_from_bert, start_from_frequencies
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import Corpus
 from rpgcm.pretrain.datasets import TrainingBatches, ValidationBatches
@@ -85,8 +85,10 @@ def build_model(
             pieces=settings.piece_start,
             positions=settings.position_start,
         )
+    elif load_weights:
+        start_from_frequencies(model, lexicon.vocabulary, corpus.character_counts)
     if config.trainer.activation_checkpointing:
-        model.gradient_checkpointing_enable()
+        model.activation_checkpointing_enable()
     if config.trainer.compile:
         model.rpgcm.compile_layers()
     return model

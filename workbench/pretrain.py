@@ -121,8 +121,8 @@ def _check(config: TrainConfig, schedule: Schedule) -> None:
     if config.trainer.check_memory and needed > (free := available_bytes(schedule.accelerator)):
         raise UserError(
             f"{config.name} needs about {needed / 2**30:.0f} GiB and the {schedule.accelerator} device has "
-            f"{free / 2**30:.0f} GiB free. Try trainer.activation_checkpointing=true, batch.micro_rows=1, a shorter "
-            "batch.length or a smaller experiment; trainer.check_memory=false skips this check."
+            f"{free / 2**30:.0f} GiB free. Try trainer.activation_checkpointing=true, batch.micro_rows=1, "
+            "a shorter batch.length or a smaller experiment; trainer.check_memory=false skips this check."
         )
     corpus_spec(config)
     GlyphSources.locate(**config.glyphs.model_dump())

@@ -81,6 +81,7 @@ def start_from_bert(
         positions: "extend" keeps the backbone's rows and repeats them. "interpolate" stretches them.
     """
     ours, theirs = model.rpgcm, bert.bert
+    layer: Any
     for layer, source in zip(ours.layers, theirs.encoder.layer, strict=True):
         attention = source.attention.self
         for name, parameter in layer.qkv.named_parameters():
@@ -111,8 +112,19 @@ def start_from_bert(
         _silence_new_parts(model, float(embeddings.std()))
 
 
+@torch.no_grad()
+def start_from_frequencies(
+    model: RpgcmForMaskedLM, vocabulary: Vocabulary, counts: Mapping[str, int]
+) -> None:
+    """With no backbone, start the character head as a unigram model, to save the steps of learning one."""
+    frequency = torch.tensor(
+        [counts.get(name, 0) + 0.5 for name in vocabulary.tokens[: vocabulary.num_classes]]
+    )
+    model.head.decoder.bias.copy_((frequency / frequency.sum()).log())
+
+
 def _backbone_rows(vocabulary: Vocabulary, tokenizer: PreTrainedTokenizerBase) -> tuple[Tensor, Tensor]:
-    """For each of our tokens: its character's row in the backbone, and whether the row is that character's own.
+    """For each of our tokens: its character's row in the backbone, and whether that row is its own.
 
     A character that the backbone lacks borrows from its simplified or lower-case form, or else from [UNK].
     """

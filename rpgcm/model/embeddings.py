@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.glyph import GlyphEncoder
+from rpgcm.model.kernels import pad_rows
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.model.pinyin import PinyinEncoder
 
@@ -45,6 +46,7 @@ class Embeddings(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """[N, 3] inputs -> the embeddings [U, M, D] of the U distinct ones, and the row [N] of each input."""
         keys, rows = (inputs * inputs.new_tensor(self.radices)).sum(-1).unique(return_inverse=True)
+        keys = pad_rows(keys)
         pieces, glyphs, readings = keys // self.radices[0], keys % self.radices[0], keys % self.radices[1]
         features = [self.pieces(pieces)]
         dtype = features[0].dtype

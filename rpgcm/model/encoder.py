@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rpgcm.model.config import RpgcmConfig
+from rpgcm.model.kernels import Dropout
 
 
 class ResidualOutput(nn.Linear):
@@ -26,7 +27,7 @@ class Layer(GradientCheckpointingLayer):
         self.up = nn.Linear(size, config.intermediate_size)
         self.down = ResidualOutput(config.intermediate_size, size)
         self.output_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.dropout = Dropout(config.hidden_dropout_prob)
 
     def forward(
         self, hidden: Tensor, attend: Callable[[Tensor, float], Tensor], rotation: Tensor | None

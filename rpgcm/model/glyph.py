@@ -5,6 +5,7 @@ into its convolution, and the last stage, whose feature map is 1x1, keeps only t
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -71,9 +72,9 @@ class _Block(nn.Module):
         return (self.second(self.first(x).relu()) + self.shortcut(x)).relu()
 
 
-def _fold(target: nn.Module, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+def _fold(target: Any, convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
     fused = nn.utils.fuse_conv_bn_eval(convolution, norm)
-    size = target.get_parameter("weight").shape[-1]
+    size = target.weight.shape[-1]
     first = int(size < fused.weight.shape[-1])  # a trimmed kernel starts at the centre tap
     taps = slice(first, first + size)
     target.load_state_dict({"weight": fused.weight[..., taps, taps], "bias": fused.bias})

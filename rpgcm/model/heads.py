@@ -81,7 +81,7 @@ class _Classifier(RpgcmPreTrainedModel):
 
 class RpgcmForSequenceClassification(_Classifier):
     def __init__(self, config: RpgcmConfig) -> None:
-        super().__init__(config, config.num_labels, pooled=True)
+        super().__init__(config, config.num_labels or 2, pooled=True)
 
     @can_return_tuple
     def forward(
@@ -101,7 +101,7 @@ class RpgcmForTokenClassification(_Classifier):
     """Gives logits for every piece. `word_ids()` of the tokenizer's output says whose piece each is."""
 
     def __init__(self, config: RpgcmConfig) -> None:
-        super().__init__(config, config.num_labels, pooled=False)
+        super().__init__(config, config.num_labels or 2, pooled=False)
 
     @can_return_tuple
     def forward(

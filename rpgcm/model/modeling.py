@@ -20,6 +20,7 @@ from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.embeddings import Embeddings, FeatureNorm
 from rpgcm.model.encoder import Layer, ResidualOutput, rotary_factors
 from rpgcm.model.fusion import ContextFusion, InputFusion
+from rpgcm.model.kernels import Dropout
 from rpgcm.model.packing import Packed, PackedAttention
 
 
@@ -66,7 +67,7 @@ class RpgcmModel(RpgcmPreTrainedModel):
         self.positions = nn.Embedding(config.max_position_embeddings, size) if learned else None
         self.token_types = nn.Embedding(config.type_vocab_size, size)
         self.input_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.dropout = Dropout(config.hidden_dropout_prob)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
         fusion_layers = config.fusion_layers if self.input_fusion.dynamic is not None else ()
         self.context_fusions = nn.ModuleDict({str(index): ContextFusion(config) for index in fusion_layers})
@@ -104,7 +105,8 @@ class RpgcmModel(RpgcmPreTrainedModel):
         packed = Packed(self.embeddings.inputs[input_ids[real]], positions, token_types, real.sum(1).tolist())
         if output_hidden_states is None:
             output_hidden_states = self.config.output_hidden_states
-        output = self.encode(packed, *self.embeddings(packed.inputs), keep_states=output_hidden_states)
+        features, rows = self.embeddings(packed.inputs)
+        output = self.encode(packed, features, rows, keep_states=bool(output_hidden_states))
 
         def pad(flat: Tensor) -> Tensor:
             return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put((real,), flat)

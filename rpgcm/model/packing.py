@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
+
+from rpgcm.model.kernels import attention, round_up
 
 # A sequence joins a block only if it fills this much of the block's width.
-_MIN_FILL = 0.75
+_MIN_FILL = 0.8
 
 
 @dataclass
@@ -34,18 +35,18 @@ class PackedAttention:
         starts = torch.tensor(list(accumulate(lengths, initial=0)))
         blocks: list[list[int]] = []
         for index in sorted((i for i, n in enumerate(lengths) if n), key=lambda i: -lengths[i]):
-            if not blocks or lengths[index] < _MIN_FILL * lengths[blocks[-1][0]]:
+            if not blocks or round_up(lengths[index]) < _MIN_FILL * round_up(lengths[blocks[-1][0]]):
                 blocks.append([])
             blocks[-1].append(index)
 
-        self.shapes = [(len(block), lengths[block[0]]) for block in blocks]
+        self.shapes = [(len(block), round_up(lengths[block[0]])) for block in blocks]
         self.masks: list[Tensor | None] = []
         sources, reals = [], []
         for block, (_, width) in zip(blocks, self.shapes, strict=True):
             real = torch.arange(width) < torch.tensor([lengths[i] for i in block])[:, None]
             sources.append((starts[block, None] + torch.arange(width) * real).flatten())
             reals.append(real.flatten())
-            self.masks.append(None if real.all() else real[:, None, None].to(device))
+            self.masks.append(None if real.all() else real.to(device))
         source, real = torch.cat(sources), torch.cat(reals)
         self.source = source.to(device)
         self.slot = real.nonzero()[source[real].argsort(), 0].to(device)
@@ -53,11 +54,10 @@ class PackedAttention:
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         """[T, 3, heads, head size] -> [T, heads * head size]."""
         padded = _Pad.apply(qkv, self.source, self.slot).split([rows * width for rows, width in self.shapes])
-        outputs = []
-        for block, shape, mask in zip(padded, self.shapes, self.masks, strict=True):
-            query, key, value = (x.transpose(1, 2) for x in block.unflatten(0, shape).unbind(2))
-            output = F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout)
-            outputs.append(output.transpose(1, 2).flatten(2).flatten(0, 1))
+        outputs = [
+            attention(block.unflatten(0, shape), mask, dropout).flatten(0, 1)
+            for block, shape, mask in zip(padded, self.shapes, self.masks, strict=True)
+        ]
         return _Unpad.apply(torch.cat(outputs), self.slot)
 
 

@@ -7,6 +7,8 @@ from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.lexicon import PINYIN_SLOTS
 from rpgcm.model.table import TableEncoder
 
+_WIDTH = 3
+
 
 class PinyinEncoder(TableEncoder):
     slots: Tensor
@@ -15,7 +17,9 @@ class PinyinEncoder(TableEncoder):
         super().__init__(config.num_readings, config.hidden_size)
         self.register_buffer("slots", torch.zeros(config.num_readings, PINYIN_SLOTS, dtype=torch.long))
         self.symbols = nn.Embedding(len(config.pinyin_symbols), config.pinyin_size)
-        self.convolution = nn.Conv1d(config.pinyin_size, config.hidden_size, kernel_size=3)
+        self.convolution = nn.Linear(_WIDTH * config.pinyin_size, config.hidden_size)
 
     def encode(self, ids: Tensor) -> Tensor:
-        return self.convolution(self.symbols(self.slots[ids]).transpose(1, 2)).amax(-1)
+        # A linear map of each window is the convolution, without Conv1d's two transposes.
+        windows = self.symbols(self.slots[ids].unfold(1, _WIDTH, 1)).flatten(2)
+        return self.convolution(windows).max(1).values

@@ -5,8 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-# Batches are a multiple of this, because convolution libraries plan a kernel for every new shape.
-_CHUNK = 32
+from rpgcm.model.kernels import ROUNDING, pad_rows
 
 
 class TableEncoder(nn.Module):
@@ -25,7 +24,7 @@ class TableEncoder(nn.Module):
         if torch.is_grad_enabled() and any(p.requires_grad for p in self.parameters()):
             self._cache = None
             distinct, inverse = ids.unique(return_inverse=True)
-            return self.encode(_pad(distinct)).index_select(0, inverse)
+            return self.encode(pad_rows(distinct)).index_select(0, inverse)
         return self._cached(ids)
 
     def train(self, mode: bool = True) -> Self:
@@ -45,12 +44,8 @@ class TableEncoder(nn.Module):
             _, table, filled = self._cache
             missing = ids[~filled[ids]].unique()
             # One shape and one precision, so that a row does not depend on the batch that first needed it.
-            for start in range(0, len(missing), _CHUNK):
-                chunk = missing[start : start + _CHUNK]
-                table[chunk] = self.encode(_pad(chunk))[: len(chunk)]
+            for start in range(0, len(missing), ROUNDING):
+                chunk = missing[start : start + ROUNDING]
+                table[chunk] = self.encode(pad_rows(chunk))[: len(chunk)]
             filled[missing] = True
         return table[ids]
-
-
-def _pad(ids: Tensor) -> Tensor:
-    return nn.functional.pad(ids, (0, -len(ids) % _CHUNK))

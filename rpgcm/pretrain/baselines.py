@@ -18,7 +18,7 @@ _CHUNK = 1 << 22
 def score_baselines(
     corpus: Corpus, vocabulary: Vocabulary, validation: ValidationBatches
 ) -> dict[str, float]:
-    """Loss and top-1 accuracy of a unigram model, a bigram model, and that bigram model read from both sides."""
+    """Loss and top-1 accuracy of a unigram model, a bigram model, and the same read from both sides."""
     pairs = _count_pairs(corpus, vocabulary)
     by_second = pairs.T.tocsr()
     han = np.array(

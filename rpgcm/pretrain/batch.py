@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rpgcm.model.kernels import ROUNDING
 from rpgcm.model.packing import Packed
 
 TASKS = ("character", "piece", "pinyin", "glyph", "loan")
-# One filler sequence rounds a batch up to a multiple of this, so that kernels see few distinct shapes.
-_ROUNDING = 64
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Batch:
 
 def collate(examples: Sequence[Example]) -> Batch:
     offsets = np.cumsum([0, *(len(example.inputs) for example in examples)])
-    filler = int(-offsets[-1] % _ROUNDING)
+    filler = int(-offsets[-1] % ROUNDING)  # one more sequence, which nothing reads
     where, labels = {}, {}
     for task in TASKS:
         found = [(e.targets[task], at) for e, at in zip(examples, offsets, strict=False) if task in e.targets]

@@ -19,7 +19,7 @@ _LOANS_PER_BATCH = 32
 
 
 class TrainingBatches(Dataset[Batch]):
-    """Batch b holds samples b * size up to (b + 1) * size. A sample is a masked row and its share of loans."""
+    """Batch b holds samples b * size up to (b + 1) * size. A sample is a masked row and its loans."""
 
     def __init__(
         self, rows: TrainingRows, masker: Masker, loans: LoanExamples | None, loans_per_row: float, size: int
@@ -67,15 +67,15 @@ class ValidationBatches(Dataset[Batch]):
 
     def scored(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """A held-out row, and which of its characters are scored: the masked ones that are Han."""
-        row, roles, _ = self._planned(index)
+        row, roles, _ = self.planned(index)
         return row, (roles == Role.CHARACTER) & _han(row)
 
-    def _planned(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def planned(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         row = self.rows[index]
         return row, *self.masker.plan(row, _rng(index))
 
     def _example(self, index: int) -> Example:
-        row, roles, which = self._planned(index)
+        row, roles, which = self.planned(index)
         example = self.masker.apply(row, roles, which)
         han = _han(row[roles == Role.CHARACTER])
         where, labels = example.targets["character"]

@@ -18,7 +18,7 @@ _COMMON = 6000  # negatives are common characters, or rarity alone would give th
 
 
 class LoanExamples:
-    """Negatives sound like the loan (tone aside) or look like it, and are never one of its known originals."""
+    """Negatives sound (tone aside) or look like the loan, and are never among its known originals."""
 
     def __init__(self, loans: Sequence[Loan], masker: Masker, negatives: int) -> None:
         self.masker, self.negatives = masker, negatives
@@ -31,7 +31,7 @@ class LoanExamples:
         for character in common:
             for sound in _sounds(character):
                 by_sound[sound].append(character)
-        related = defaultdict(set)
+        related: dict[str, set[str]] = defaultdict(set)
         for loan in loans:
             related[simplified(loan.loan)] |= {simplified(loan.loan), simplified(loan.original)}
 

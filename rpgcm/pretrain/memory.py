@@ -30,7 +30,7 @@ def training_bytes(
     if on_cpu and config.attention_probs_dropout_prob:  # PyTorch has no fused CPU attention with dropout
         layer += 12 * (size + int(sequence) * config.num_attention_heads)
     layers = config.num_hidden_layers
-    position = 4 * size * layers + 2 * layer if checkpointing else layer * (layers + 1)
+    position: float = 4 * size * layers + 2 * layer if checkpointing else layer * (layers + 1)
     position += 0.15 * 12 * config.num_characters + 60 * size
     position += config.glyph * _DISTINCT_IMAGES_PER_POSITION * _RESNET_BYTES_PER_IMAGE
     return int(state + rows * sequence * position)

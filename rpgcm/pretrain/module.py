@@ -50,8 +50,9 @@ class PretrainModule(TrainingModule):
 
     def validation_step(self, batch: Batch, batch_index: int) -> None:
         scores = self.objective(batch)
-        known = batch.labels["character"] != UNK
-        self.meters.add("val/han_loss", scores["character"].losses)
-        self.meters.add("val/han_accuracy", scores["character"].correct & known, counted_as="val/han_n")
-        self.meters.add("val/loan_loss", scores["loan"].losses)
-        self.meters.add("val/loan_accuracy", scores["loan"].correct, counted_as="val/loan_n")
+        characters, loans, classes = scores["character"], scores["loan"], batch.labels["character"]
+        right = (characters.logits.argmax(-1) == classes) & (classes != UNK)
+        self.meters.add("val/han_loss", characters.losses)
+        self.meters.add("val/han_accuracy", right, counted_as="val/han_n")
+        self.meters.add("val/loan_loss", loans.losses)
+        self.meters.add("val/loan_accuracy", loans.logits.argmax(-1) == 0, counted_as="val/loan_n")

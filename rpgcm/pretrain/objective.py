@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rpgcm.model import RpgcmForMaskedLM
+from rpgcm.model.kernels import pad_rows
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.batch import Batch
 from rpgcm.tokenization.vocabulary import PAD
@@ -21,10 +22,10 @@ _SHAPE_SCALE = 8.0
 
 @dataclass
 class Scores:
-    """For each target of a task: its loss in nats, and whether the top answer was right."""
+    """For each target of a task: its loss in nats, and the logits that it came from."""
 
     losses: Tensor
-    correct: Tensor
+    logits: Tensor
 
 
 class Objective(nn.Module):
@@ -47,7 +48,7 @@ class Objective(nn.Module):
         config, size = model.config, model.config.hidden_size
         shapes = _SHAPE_SCALE * lexicon.shapes(np.arange(config.num_characters))
         self.register_buffer("slots", torch.from_numpy(lexicon.slots), persistent=False)
-        self.register_buffer("shapes", torch.from_numpy(shapes), persistent=False)
+        self.register_buffer("shapes", torch.from_numpy(shapes).bfloat16(), persistent=False)
         self.piece_head = nn.Linear(size, config.num_pieces)
         self.pinyin_head = nn.Linear(size, 3 * len(config.pinyin_symbols))
         self.glyph_head = nn.Linear(size, shapes.shape[1])
@@ -67,41 +68,55 @@ class Objective(nn.Module):
         features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
         text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
         hidden = encoder.encode(packed, features, text_rows).last_hidden_state
-        return self.score(batch, hidden, encoder.input_fusion(features[candidate_rows])[0])
+        candidate_pieces = encoder.input_fusion(features[pad_rows(candidate_rows)])[0][: len(candidate_rows)]
 
-    def score(self, batch: Batch, hidden: Tensor, candidate_pieces: Tensor) -> dict[str, Scores]:
-        """Score each task from `hidden` [T, D] and the fused embeddings of the candidates' pieces.
-
-        A task with no targets still runs, on zero rows, so that every parameter has a gradient on every rank.
-        """
-        states = hidden.index_select(0, torch.cat(list(batch.where.values())))
-        at = dict(zip(batch.where, states.split([len(where) for where in batch.where.values()]), strict=True))
+        # A task with no targets still runs, on zero rows, so that every parameter always has a gradient.
+        where = [pad_rows(indices) for indices in batch.where.values()]
+        at = dict(
+            zip(
+                batch.where,
+                hidden.index_select(0, torch.cat(where)).split(list(map(len, where))),
+                strict=True,
+            )
+        )
         labels = batch.labels
-        characters = at["character"].detach() if self.probe_characters else at["character"]
         return {
-            "character": classify(self.model.head(characters), labels["character"]),
+            "character": classify(self.character_logits(at["character"]), labels["character"]),
             "piece": classify(self.piece_head(at["piece"]), labels["piece"]),
-            "pinyin": self._pinyin(at["pinyin"], labels["pinyin"]),
-            # Glyphs are told apart by their fixed pixels. A learned target could collapse; these cannot.
-            "glyph": classify(F.linear(self.glyph_head(at["glyph"]), self.shapes), labels["glyph"]),
-            "loan": self._loan(at["loan"], labels["loan"], candidate_pieces),
+            "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
+            "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
+            "loan": self.score_loan(at["loan"], labels["loan"], candidate_pieces),
         }
 
-    def _pinyin(self, hidden: Tensor, reading_ids: Tensor) -> Scores:
+    def character_logits(self, hidden: Tensor) -> Tensor:
+        return self.model.head(hidden.detach() if self.probe_characters else hidden)
+
+    def score_pinyin(self, hidden: Tensor, reading_ids: Tensor) -> Scores:
         """The likelihood of any one of the character's readings: initial, final and tone together."""
-        log_p = self.pinyin_head(hidden).unflatten(-1, (3, -1)).float().log_softmax(-1)  # [n, 3, symbols]
+        log_p = (
+            self.pinyin_head(hidden)[: len(reading_ids)].unflatten(-1, (3, -1)).float().log_softmax(-1)
+        )  # [n, 3, symbols]
         slots = self.slots[reading_ids].unflatten(-1, (-1, 3)).transpose(1, 2)  # [n, 3, 6]
         by_reading = log_p.gather(2, slots).sum(1).masked_fill(slots[:, 0] == 0, -torch.inf)
-        return Scores(-by_reading.logsumexp(-1), (log_p.argmax(-1, keepdim=True) == slots).all(1).any(-1))
+        return Scores(-by_reading.logsumexp(-1), log_p)
 
-    def _loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
-        """InfoNCE on cosines between the loan in its sentence and each candidate, which is its pieces' sum."""
+    def score_glyph(self, hidden: Tensor, classes: Tensor) -> Scores:
+        """Glyphs are told apart by their fixed pixels. A learned target could collapse; these cannot."""
+        drawn = self.glyph_head(hidden)
+        return classify(F.linear(drawn, self.shapes.to(drawn.dtype)), classes)
+
+    def score_loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
+        """InfoNCE on cosines between the loan in its sentence and each candidate (the sum of its pieces)."""
         if not len(candidates):
             candidates = candidates.view(0, 1, 1)
         table = pieces.new_zeros(*candidates.shape, pieces.shape[-1]).index_put((candidates != PAD,), pieces)
-        cosines = F.cosine_similarity(self.loan_head(hidden)[:, None].float(), table.sum(2).float(), dim=-1)
+        cosines = F.cosine_similarity(
+            self.loan_head(hidden)[: len(table), None].float(), table.sum(2).float(), dim=-1
+        )
         return classify(cosines / self.temperature, candidates.new_zeros(len(candidates)))
 
 
 def classify(logits: Tensor, labels: Tensor) -> Scores:
-    return Scores(F.cross_entropy(logits.float(), labels, reduction="none"), logits.argmax(-1) == labels)
+    """Rows of `logits` beyond the labels are padding."""
+    logits = logits[: len(labels)]
+    return Scores(F.cross_entropy(logits.float(), labels, reduction="none"), logits)

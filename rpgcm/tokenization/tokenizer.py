@@ -57,14 +57,14 @@ def _compile(vocabulary: Vocabulary) -> Tokenizer:
         if index:
             expansions[character] = expansions.get(character, character) + name
 
-    # With equal scores, Unigram takes the fewest tokens. It is only a look-up here, whatever cut the pieces.
+    # With equal scores, Unigram takes the fewest tokens. It is a mere look-up, whatever cut the pieces.
     tokenizer = Tokenizer(
         models.Unigram([(name, -1.0) for name in vocabulary.tokens], UNK, byte_fallback=True)
     )
     tokenizer.add_special_tokens(list(SPECIAL_TOKENS))
     tokenizer.normalizer = normalizers.Sequence(
         [
-            # Precompiled drops a two-byte combining mark after a rewritten character, unless it is fenced off.
+            # Precompiled would drop a two-byte combining mark after a rewritten character: fence it off.
             normalizers.Replace(Regex("(?<=[\\s\\S])(?=[\u0300-\u07ff])"), "\x01"),
             normalizers.Precompiled(_character_map(expansions)),
             normalizers.Replace(Regex("\x01(?=[\u0300-\u07ff])"), ""),
@@ -89,4 +89,5 @@ def _character_map(rules: dict[str, str]) -> bytes:
     """The trie that `Precompiled` reads, which is SentencePiece's format."""
     set_min_log_level(1)
     spec = SentencePieceNormalizer(norm_map=list(rules.items())).serialized_normalizer_spec()
-    return bytes(sentencepiece_model_pb2.NormalizerSpec.FromString(spec).precompiled_charsmap)
+    message = sentencepiece_model_pb2.NormalizerSpec.FromString(spec)  # type: ignore[attr-defined]
+    return bytes(message.precompiled_charsmap)

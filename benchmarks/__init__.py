@@ -1,0 +1,1 @@
+"""Speed and quality measurements against peers. Not part of the wheel."""

@@ -1,0 +1,148 @@
+"""Pretraining speed and memory at base size: RPGCM beside its naive reading and transformers' BERT.
+
+    python benchmarks/pretrain.py [--rounds 6] [overrides of train.py, such as data.path=my/texts]
+
+Each candidate lives in its own process, so that its peak memory is its own. They take turns, one optimizer
+step each on the same text, so that a noisy machine slows all alike. A step includes masking and collating.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+import torch
+import transformers
+from lightning.fabric.utilities import move_data_to_device
+from torch import Tensor, nn
+
+from benchmarks.naive import NaiveObjective
+from rpgcm.model.lexicon import Lexicon
+from rpgcm.pretrain.corpus import CODE_POINT, prepare_corpus
+from rpgcm.pretrain.rows import TrainingRows
+from runkit.machine import keep_freed_memory, pick_accelerator, pick_precision
+from workbench.assembly import build_data, build_model, build_module
+from workbench.cli import load_config
+from workbench.preparation import corpus_spec, prepare_lexicon
+from workbench.schema import TrainConfig
+
+DEFAULTS = [
+    "experiment=rpgcm_base",
+    "model.backbone=google-bert/bert-base-chinese",
+    "data=demo",
+    "loans.source=textbook",
+    "batch.length=512",
+    "batch.rows=4",
+]
+CANDIDATES = {"rpgcm": "(a) RPGCM", "naive": "(b) the paper, read naively", "bert": "(c) BertForMaskedLM"}
+WARM_UP = 2
+# A step's index -> its loss, real positions and characters.
+Forward = Callable[[int], tuple[Tensor, int, int]]
+
+
+def rpgcm_candidate(config: TrainConfig, device: str, naive: bool) -> tuple[nn.Module, Forward]:
+    corpus = prepare_corpus(corpus_spec(config))
+    lexicon = Lexicon.load(prepare_lexicon(config, corpus))
+    batches = build_data(config, corpus, lexicon).train
+    module = build_module(config, build_model(config, corpus, lexicon), lexicon)
+    if naive:
+        module.objective = NaiveObjective(module.objective)  # type: ignore[assignment]
+
+    def forward(index: int) -> tuple[Tensor, int, int]:
+        batch = move_data_to_device(batches[index], device)
+        return module.training_step(batch, index), batch.positions, batch.characters
+
+    return module.to(device), forward
+
+
+def bert_candidate(config: TrainConfig, device: str) -> tuple[nn.Module, Forward]:
+    """As run_mlm.py trains it: documents joined into full rows, and the stock collator."""
+    spec = corpus_spec(config)
+    rows = TrainingRows(prepare_corpus(spec), spec.shares, config.batch.length, config.seed)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(config.model.backbone)
+    model = transformers.BertForMaskedLM.from_pretrained(
+        config.model.backbone,
+        hidden_dropout_prob=config.model.hidden_dropout_prob,
+        attention_probs_dropout_prob=config.model.attention_probs_dropout_prob,
+    )
+    collator = transformers.DataCollatorForLanguageModeling(tokenizer)
+    size = config.batch.rows_at_once
+
+    def forward(index: int) -> tuple[Tensor, int, int]:
+        texts = ["".join(map(chr, rows[index * size + row] & CODE_POINT)) for row in range(size)]
+        ids = tokenizer(texts, truncation=True)["input_ids"]
+        width = min(map(len, ids))  # rows differ by a few characters, and the script's rows have no padding
+        batch = collator([{"input_ids": row[:width]} for row in ids])
+        return model(**move_data_to_device(dict(batch), device)).loss, size * width, size * (width - 2)
+
+    return model.to(device).train(), forward
+
+
+def serve(name: str, config: TrainConfig, pipe: Connection) -> None:
+    """Run the steps that the parent asks for."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    keep_freed_memory()  # the peers get this too
+    device = pick_accelerator(config.trainer.accelerator)
+    half = pick_precision(config.trainer.precision, device) != "32-true"
+    model, forward = (
+        bert_candidate(config, device) if name == "bert" else rpgcm_candidate(config, device, name == "naive")
+    )
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+    pipe.send(f"{device}, {'bf16' if half else 'fp32'}, {torch.get_num_threads()} threads")
+    for index in iter(pipe.recv, None):
+        start = time.perf_counter()
+        with torch.autocast(device, torch.bfloat16, enabled=half):
+            loss, positions, characters = forward(index)
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()  # waits for a GPU
+        seconds = time.perf_counter() - start
+        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = torch.cuda.max_memory_allocated() if device == "cuda" else resident
+        pipe.send((positions / seconds, characters / seconds, peak / 2**30))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("overrides", nargs="*")
+    arguments = parser.parse_args()
+    config = load_config([*DEFAULTS, *arguments.overrides])
+
+    context = multiprocessing.get_context("spawn")
+    pipes = {}
+    for name in CANDIDATES:
+        pipes[name], theirs = context.Pipe()
+        context.Process(target=serve, args=(name, config, theirs)).start()
+        theirs.close()
+        setting = pipes[name].recv()
+    results: dict[str, list[tuple[float, float, float]]] = {name: [] for name in CANDIDATES}
+    for index in range(WARM_UP + arguments.rounds):
+        for name, pipe in pipes.items():
+            pipe.send(index)
+            results[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(None)
+
+    print(f"{setting}; {config.batch.rows_at_once} rows of {config.batch.length}; {arguments.rounds} rounds")
+    print("| | positions/s | characters/s | peak GiB | (a) over this, in positions (range) |")
+    print("|---|---|---|---|---|")
+    ours = [step[0] for step in results["rpgcm"][WARM_UP:]]
+    for name, label in CANDIDATES.items():
+        positions, characters, peaks = zip(*results[name][WARM_UP:], strict=True)
+        ratios = [a / b for a, b in zip(ours, positions, strict=True)]
+        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" * (
+            name != "rpgcm"
+        )
+        rates = f"{statistics.median(positions):,.0f} | {statistics.median(characters):,.0f}"
+        print(f"| {label} | {rates} | {max(peaks):.1f} | {ratio} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+import pytest
+import torch
+
+from rpgcm.model.backbone import Backbone
+from rpgcm.tokenization import RpgcmTokenizer
+from runkit.errors import UserError
+
+BERT = "google-bert/bert-base-chinese"
+BASE = [
+    f"model.backbone={BERT}",
+    "tokenizer=compact",
+    "model.hidden_size=768",
+    "model.num_hidden_layers=12",
+    "model.num_attention_heads=12",
+    "model.intermediate_size=3072",
+]
+
+
+@pytest.fixture(scope="module")
+def bert():
+    return Backbone(BERT).load().eval()
+
+
+@pytest.mark.parametrize("fusion", ["dynamic", "concat"])
+def test_base_starts_as_its_backbone(assemble, bert, fusion):
+    run = assemble(*BASE, f"model.fusion={fusion}")
+    ours, theirs = RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary), Backbone(BERT).tokenizer
+    pair = ("三人行，必有我[MASK]焉。", "不知其可也。")
+    with torch.no_grad():
+        found = run.model.eval()(**ours(*pair, return_tensors="pt"), output_hidden_states=True)
+        expected = bert(**theirs(*pair, return_tensors="pt"), output_hidden_states=True)
+    assert torch.cosine_similarity(found.hidden_states[-1], expected.hidden_states[-1], dim=-1).min() > 0.99
+    assert ours.decode(found.logits[0, 8].argmax()) == theirs.decode(expected.logits[0, 8].argmax())
+
+    table, original = run.model.rpgcm.positions.weight, bert.bert.embeddings.position_embeddings.weight
+    assert table.shape == (2048, 768) and torch.equal(table[:512], original)
+    assert run.module.training and all(module.training for module in assemble().module.modules())
+
+
+def test_the_papers_start_has_random_pieces_and_stretched_positions(assemble, bert):
+    model = assemble(*BASE, "model.piece_start=random", "model.position_start=interpolate").model.rpgcm
+    embeddings = bert.bert.embeddings
+    torch.testing.assert_close(
+        model.positions.weight[[0, -1]], embeddings.position_embeddings.weight[[0, -1]]
+    )
+    mask_rows = model.embeddings.pieces.weight[4], embeddings.word_embeddings.weight[103]
+    assert torch.cosine_similarity(*mask_rows, dim=0).abs() < 0.2
+    assert torch.equal(model.layers[3].up.weight, bert.bert.encoder.layer[3].intermediate.dense.weight)
+
+
+def test_a_backbone_that_is_missing_or_of_another_shape_is_named(run, tmp_path):
+    with pytest.raises(UserError, match=r"needs model\.hidden_size=768"):
+        Backbone(BERT).check_fits(run.model.config)
+    with pytest.raises(UserError, match=f"model.backbone={tmp_path}: could not be loaded"):
+        Backbone(str(tmp_path))

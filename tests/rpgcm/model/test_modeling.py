@@ -1,0 +1,117 @@
+import json
+
+import pytest
+import torch
+import transformers
+
+import rpgcm
+from rpgcm.model import RpgcmConfig
+from runkit.errors import UserError
+
+SENTENCES = ["學而時習之，不亦說乎？", "清風😀"]
+
+
+@pytest.fixture(scope="module")
+def export(assemble, tokenizer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    model = assemble("model.freeze_resnet=false").model
+    torch.nn.init.normal_(model.rpgcm.context_fusions["1"].gate)  # a reload that reset it would show
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder, model.eval()
+
+
+def test_one_character_gets_different_fusion_weights_in_two_contexts(run, tokenizer):
+    batch = tokenizer(["之子于歸", "之乎者也"], return_tensors="pt", padding=True)
+    first, second = run.model.rpgcm.eval()(**batch).fusion_weights[:, 1]
+    torch.testing.assert_close(first.sum(-1), torch.ones(2))
+    assert torch.equal(first[0], second[0])  # at the input there is no context yet
+    assert (first[1] - second[1]).abs().max() > 1e-5
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("override", ["model.position_encoding=rotary", "model.position_unit=piece"])
+def test_padding_and_batch_mates_change_nothing(assemble, tokenizer, side, override):
+    model = assemble(override).model.rpgcm.eval()
+    batch = tokenizer(SENTENCES, return_tensors="pt", padding=True, padding_side=side)
+    together = model(**batch).last_hidden_state[1][batch["attention_mask"][1].bool()]
+    alone = model(**tokenizer(SENTENCES[1], return_tensors="pt")).last_hidden_state[0]
+    torch.testing.assert_close(together, alone, atol=1e-5, rtol=1e-5)
+
+
+def test_there_are_2048_positions(run, tokenizer):
+    model = run.model.rpgcm.eval()
+    assert model(**tokenizer("人" * 2046, return_tensors="pt")).last_hidden_state.shape == (1, 2048, 32)
+    with pytest.raises(ValueError, match="2049 positions"):
+        model(**tokenizer("人" * 2047, return_tensors="pt"))
+
+
+def test_an_export_reloads_exactly(export, tokenizer):
+    folder, model = export
+    batch = tokenizer(SENTENCES, return_tensors="pt", padding=True)
+    loaded, info = transformers.AutoModelForMaskedLM.from_pretrained(folder, output_loading_info=True)
+    assert not any(info.values())
+    assert torch.equal(loaded(**batch).logits, model(**batch).logits)
+    encoder = transformers.AutoModel.from_pretrained(folder)
+    output = encoder(**batch, output_hidden_states=True)
+    assert torch.equal(output.last_hidden_state, model.rpgcm(**batch).last_hidden_state)
+    assert len(output.hidden_states) == 3
+    assert torch.equal(encoder(**batch, return_dict=False)[0], output.last_hidden_state)
+
+
+def test_an_export_runs_in_bfloat16(export, tokenizer):
+    folder, model = export
+    batch = tokenizer(SENTENCES[0], return_tensors="pt")
+    half = transformers.AutoModel.from_pretrained(folder, dtype=torch.bfloat16)(**batch).last_hidden_state
+    assert torch.cosine_similarity(half.float(), model.rpgcm(**batch).last_hidden_state, dim=-1).min() > 0.99
+
+
+@pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "MultipleChoice"])
+def test_each_head_loads_and_learns(export, tokenizer, head):
+    torch.manual_seed(0)
+    model = getattr(transformers, f"AutoModelFor{head}").from_pretrained(export[0]).train()
+    batch = dict(tokenizer(SENTENCES, return_tensors="pt", padding=True))
+    labels = torch.tensor([0, 1])
+    if head == "TokenClassification":
+        labels = (batch["input_ids"] % 2).masked_fill(batch["attention_mask"] == 0, -100)
+    elif head == "MultipleChoice":
+        batch = {name: torch.stack([values, values.flip(0)]) for name, values in batch.items()}
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    for _ in range(60):
+        loss = model(**batch, labels=labels).loss
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    assert loss < 0.1
+
+
+def test_the_masked_lm_loss_takes_stock_labels(export, tokenizer):
+    batch = tokenizer(SENTENCES, return_tensors="pt", padding=True)
+    assert export[1](**batch, labels=batch["input_ids"]).loss.isfinite()
+    assert export[1](**batch, labels=torch.full_like(batch["input_ids"], -100)).loss == 0
+
+
+def test_fill_mask_ranks_whole_characters_as_the_stock_pipeline_does(export):
+    text = "學而時習之，不亦[MASK]乎"
+    (ours,) = rpgcm.fill_mask(export[0], text)
+    theirs = transformers.pipeline("fill-mask", model=str(export[0]))(text)
+    assert [candidate.character for candidate in ours] == [row["token_str"] for row in theirs]
+    assert [candidate.probability for candidate in ours] == pytest.approx(
+        [row["score"] for row in theirs], rel=1e-4
+    )
+    assert [len(gap) for gap in rpgcm.fill_mask(export[0], "[MASK]曰[MASK]", top_k=3)] == [3, 3]
+
+
+def test_fill_mask_names_what_is_wrong(export, tmp_path):
+    with pytest.raises(UserError, match=r"no \[MASK\]"):
+        rpgcm.fill_mask(export[0], "學而時習之")
+    with pytest.raises(UserError, match="not an export"):
+        rpgcm.fill_mask(tmp_path, "[MASK]")
+
+
+def test_a_config_from_a_newer_release_is_refused(export, tmp_path):
+    config = json.loads((export[0] / "config.json").read_text())
+    assert config["format_version"] == 1
+    (tmp_path / "config.json").write_text(json.dumps(config | {"format_version": 2}))
+    with pytest.raises(Exception, match="newer release"):
+        RpgcmConfig.from_pretrained(tmp_path)

@@ -1,0 +1,46 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from rpgcm.model.encoder import Layer, rotary_factors
+from rpgcm.model.kernels import dropout
+from rpgcm.model.packing import PackedAttention
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(0, 150), min_size=1, max_size=8).filter(any))
+def test_packed_attention_equals_attention_on_each_sequence_alone(lengths):
+    torch.manual_seed(0)
+    qkv = torch.randn(sum(lengths), 3, 2, 4, dtype=torch.double, requires_grad=True)
+    alone = [
+        F.scaled_dot_product_attention(*part.permute(1, 2, 0, 3)) for part in qkv.split(lengths) if len(part)
+    ]
+    expected = torch.cat(alone, dim=1).transpose(0, 1).flatten(1)
+    attend = PackedAttention(lengths, qkv.device)
+    torch.testing.assert_close(attend(qkv, 0.0), expected)
+    torch.testing.assert_close(attend(qkv.detach(), 0.0), expected)  # the fused kernel, which GPUs train with
+    direction = torch.randn_like(expected)
+    gradients = [torch.autograd.grad(output, qkv, direction)[0] for output in (attend(qkv, 0.0), expected)]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("p", [0.01, 0.15, 0.5, 0.9])
+def test_dropout_drops_its_share_in_every_column_and_keeps_the_mean(p):
+    torch.manual_seed(0)
+    output = dropout(torch.ones(100_001, 4), p)
+    assert (output == 0).float().mean(0).tolist() == pytest.approx([p] * 4, abs=0.005)
+    assert output.unique().tolist() == pytest.approx([0, 1 / (1 - p)])
+
+
+def test_rotary_scores_depend_on_distance_alone_and_values_are_not_turned(run):
+    layer, hidden = Layer(run.model.config), torch.randn(2, 32)
+
+    def scores(*positions):
+        qkv = layer.before_attention(hidden, rotary_factors(torch.tensor(positions), 16))
+        torch.testing.assert_close(qkv[:, 2], layer.before_attention(hidden, None)[:, 2])
+        return (qkv[0, 0] * qkv[1, 1]).sum(-1)
+
+    torch.testing.assert_close(scores(0, 3), scores(40, 43), atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(scores(0, 3), scores(3, 0), atol=1e-2)
