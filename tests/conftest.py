@@ -73,6 +73,8 @@ def small_overrides(texts):
         "model.intermediate_size=64",
         "model.pre_norm=false",
         "model.position_encoding=learned",
+        "masking.rate=0.15",
+        "loans.per_row=0.25",
         "batch.length=64",
         "batch.rows=4",
         "validation.rows=8",

@@ -5,9 +5,13 @@ defaults:
   - override /data: demo
 
 name: rpgcm_tiny
+masking:
+  rate: 0.3 # a short run learns faster from more targets
+loss:
+  loan: 0.02 # the textbook list is soon learned by heart
 loans:
   source: textbook
-  per_row: 0.25
+  per_row: 0.125
 batch:
   length: 256
   rows: 8
@@ -17,6 +21,7 @@ validation:
   baselines: true
 optimizer:
   lr: 1.5e-3
+  betas: [0.9, 0.999]
 trainer:
   max_steps: 1500
   log_every: 100

@@ -2,10 +2,10 @@ defaults: [base]
 
 backbone: null
 freeze_resnet: true # training it would cost more than the rest of this model
-hidden_size: 256
-num_hidden_layers: 4
-num_attention_heads: 4
-intermediate_size: 768
+hidden_size: 192
+num_hidden_layers: 3
+num_attention_heads: 3
+intermediate_size: 512
 pre_norm: true
 hidden_dropout_prob: 0.0
 attention_probs_dropout_prob: 0.0

@@ -113,7 +113,7 @@ def test_one_short_text_is_enough(small_overrides, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "millions"),
-    [("rpgcm_tiny", 12), ("rpgcm_base", 108), ("rpgcm_paper", 108), ("rpgcm_large", 635)],
+    [("rpgcm_tiny", 9.3), ("rpgcm_base", 108), ("rpgcm_paper", 108), ("rpgcm_large", 635)],
 )
 def test_each_experiment_builds(name, millions):
     config = load_config([f"experiment={name}"])
