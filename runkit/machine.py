@@ -21,6 +21,8 @@ def pick_accelerator(requested: str) -> str:
 
 def pick_precision(requested: str, accelerator: str) -> str:
     """Resolve "auto" to bf16 where the hardware has it. Emulated, it is many times slower than fp32."""
+    if (requested, accelerator) == ("16-mixed", "cpu"):
+        raise UserError("trainer.precision=16-mixed needs a GPU: set trainer.precision=auto on a CPU")
     if requested != "auto":
         return requested
     if accelerator == "cuda":

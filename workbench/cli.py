@@ -4,7 +4,8 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,15 @@ def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and leaves the reporting to us
     sys.argv[1:] = map(quote, sys.argv[1:])
+    with _one_line_errors():
+        # Inside the task as well, or Hydra would print every override above the error.
+        hydra.main(str(CONF), config_name, version_base="1.3")(_one_line_errors()(task))()
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
     try:
-        hydra.main(str(CONF), config_name, version_base="1.3")(task)()
+        yield
     except UserError as error:
         sys.exit(f"error: {error}")
     except (HydraException, OmegaConfBaseException) as error:

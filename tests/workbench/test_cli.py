@@ -97,7 +97,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(small_overrides, tmp_pat
 
 
 def test_the_papers_settings_train(small_overrides, tmp_path):
-    overrides = [o for o in small_overrides if not o.startswith(("experiment", "trainer.precision"))]
+    overrides = [o for o in small_overrides if not o.startswith("experiment")]
     overrides += ["model.backbone=null", "data.segmenter=jieba", "loans.source=textbook", "batch.workers=0"]
     config = load_config(["experiment=rpgcm_paper", *overrides, "trainer.max_steps=2", f"run_dir={tmp_path}"])
     metrics = pretrain(config)

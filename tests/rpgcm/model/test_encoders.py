@@ -72,5 +72,5 @@ def test_every_token_has_eighteen_slots_in_step_with_it(run, tokenizer):
     ids = tokenizer("a1，情樂", add_special_tokens=False)["input_ids"]
     slots = [[lexicon.pinyin_symbols[s] for s in row] for row in lexicon.slots[lexicon.reading_ids[ids]]]
     assert slots[:3] == [["-"] * 18] * 3
-    assert slots[3] == slots[4] and slots[3][:3] == ["q_", "_ing", "1"] and slots[3][-1] == "-"
+    assert slots[3] == slots[4] and slots[3][:3] == ["q_", "_ing", "2"] and slots[3][-1] == "-"
     assert slots[5][:6] == ["l_", "_e", "4", "y_", "_ue", "4"]
