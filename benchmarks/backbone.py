@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import transformers
 
+from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START, prepare_corpus
@@ -67,7 +68,7 @@ def main() -> None:
         config = load_config([*DEFAULTS, f"tokenizer={vocabulary}", *sys.argv[1:]])
         corpus = prepare_corpus(corpus_spec(config))
         lexicon = Lexicon.load(prepare_lexicon(config, corpus))
-        validation = build_data(config, corpus, lexicon).validation
+        validation = build_data(config, corpus, lexicon, load_loans(config.loans.source)).validation
         objective = build_module(config, build_model(config, corpus, lexicon), lexicon).objective.eval()
         hits = []
         for batch in map(validation.__getitem__, range(len(validation.row_batches))):

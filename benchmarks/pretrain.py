@@ -20,6 +20,7 @@ from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor, nn
 
 from benchmarks.naive import NaiveObjective
+from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import CODE_POINT, prepare_corpus
 from rpgcm.pretrain.rows import TrainingRows
@@ -38,18 +39,19 @@ DEFAULTS = [
     "batch.rows=4",
 ]
 CANDIDATES = {"rpgcm": "(a) RPGCM", "naive": "(b) the paper, read naively", "bert": "(c) BertForMaskedLM"}
+TUNED = {"tuned": "(b) with our CPU attention and dropout"}
 WARM_UP = 2
 # A step's index -> its loss, real positions and characters.
 Forward = Callable[[int], tuple[Tensor, int, int]]
 
 
-def rpgcm_candidate(config: TrainConfig, device: str, naive: bool) -> tuple[nn.Module, Forward]:
+def rpgcm_candidate(config: TrainConfig, device: str, name: str) -> tuple[nn.Module, Forward]:
     corpus = prepare_corpus(corpus_spec(config))
     lexicon = Lexicon.load(prepare_lexicon(config, corpus))
-    batches = build_data(config, corpus, lexicon).train
+    batches = build_data(config, corpus, lexicon, load_loans(config.loans.source)).train
     module = build_module(config, build_model(config, corpus, lexicon), lexicon)
-    if naive:
-        module.objective = NaiveObjective(module.objective)  # type: ignore[assignment]
+    if name != "rpgcm":
+        module.objective = NaiveObjective(module.objective, name == "tuned")  # type: ignore[assignment]
 
     def forward(index: int) -> tuple[Tensor, int, int]:
         batch = move_data_to_device(batches[index], device)
@@ -58,7 +60,7 @@ def rpgcm_candidate(config: TrainConfig, device: str, naive: bool) -> tuple[nn.M
     return module.to(device), forward
 
 
-def bert_candidate(config: TrainConfig, device: str) -> tuple[nn.Module, Forward]:
+def bert_candidate(config: TrainConfig, device: str, steps: int) -> tuple[nn.Module, Forward]:
     """As run_mlm.py trains it: documents joined into full rows, and the stock collator."""
     spec = corpus_spec(config)
     rows = TrainingRows(prepare_corpus(spec), spec.shares, config.batch.length, config.seed)
@@ -71,9 +73,11 @@ def bert_candidate(config: TrainConfig, device: str) -> tuple[nn.Module, Forward
     collator = transformers.DataCollatorForLanguageModeling(tokenizer)
     size = config.batch.rows_at_once
 
+    texts = ["".join(map(chr, rows[sample] & CODE_POINT)) for sample in range(steps * size)]
+    tokenized = tokenizer(texts, truncation=True)["input_ids"]
+
     def forward(index: int) -> tuple[Tensor, int, int]:
-        texts = ["".join(map(chr, rows[index * size + row] & CODE_POINT)) for row in range(size)]
-        ids = tokenizer(texts, truncation=True)["input_ids"]
+        ids = tokenized[index * size : (index + 1) * size]
         width = min(map(len, ids))  # rows differ by a few characters, and the script's rows have no padding
         batch = collator([{"input_ids": row[:width]} for row in ids])
         return model(**move_data_to_device(dict(batch), device)).loss, size * width, size * (width - 2)
@@ -81,7 +85,7 @@ def bert_candidate(config: TrainConfig, device: str) -> tuple[nn.Module, Forward
     return model.to(device).train(), forward
 
 
-def serve(name: str, config: TrainConfig, pipe: Connection) -> None:
+def serve(name: str, config: TrainConfig, steps: int, pipe: Connection) -> None:
     """Run the steps that the parent asks for."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -89,7 +93,7 @@ def serve(name: str, config: TrainConfig, pipe: Connection) -> None:
     device = pick_accelerator(config.trainer.accelerator)
     half = pick_precision(config.trainer.precision, device) != "32-true"
     model, forward = (
-        bert_candidate(config, device) if name == "bert" else rpgcm_candidate(config, device, name == "naive")
+        bert_candidate(config, device, steps) if name == "bert" else rpgcm_candidate(config, device, name)
     )
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
     pipe.send(f"{device}, {'bf16' if half else 'fp32'}, {torch.get_num_threads()} threads")
@@ -111,19 +115,23 @@ def serve(name: str, config: TrainConfig, pipe: Connection) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--tuned-naive", action="store_true", help="compare only with (b) on our CPU kernels")
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_args()
     config = load_config([*DEFAULTS, *arguments.overrides])
 
+    candidates = {"rpgcm": CANDIDATES["rpgcm"], **TUNED} if arguments.tuned_naive else CANDIDATES
+    steps = WARM_UP + arguments.rounds
+    prepare_corpus(corpus_spec(config))  # here, because a daemon cannot start workers
     context = multiprocessing.get_context("spawn")
     pipes = {}
-    for name in CANDIDATES:
+    for name in candidates:
         pipes[name], theirs = context.Pipe()
-        context.Process(target=serve, args=(name, config, theirs)).start()
+        context.Process(target=serve, args=(name, config, steps, theirs), daemon=True).start()
         theirs.close()
         setting = pipes[name].recv()
-    results: dict[str, list[tuple[float, float, float]]] = {name: [] for name in CANDIDATES}
-    for index in range(WARM_UP + arguments.rounds):
+    results: dict[str, list[tuple[float, float, float]]] = {name: [] for name in candidates}
+    for index in range(steps):
         for name, pipe in pipes.items():
             pipe.send(index)
             results[name].append(pipe.recv())
@@ -134,7 +142,7 @@ def main() -> None:
     print("| | positions/s | characters/s | peak GiB | (a) over this, in positions (range) |")
     print("|---|---|---|---|---|")
     ours = [step[0] for step in results["rpgcm"][WARM_UP:]]
-    for name, label in CANDIDATES.items():
+    for name, label in candidates.items():
         positions, characters, peaks = zip(*results[name][WARM_UP:], strict=True)
         ratios = [a / b for a, b in zip(ours, positions, strict=True)]
         ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" * (

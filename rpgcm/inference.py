@@ -38,6 +38,8 @@ def rank_characters(
     masked = batch["input_ids"] == tokenizer.mask_token_id
     if not masked.any():
         raise UserError(f"the text has no {tokenizer.mask_token} to fill")
+    if (length := len(set(batch.word_ids())) + 1) > (limit := model.config.max_position_embeddings):
+        raise UserError(f"the text has {length - 2} characters and the model reads {limit - 2}: shorten it")
     probabilities = model.head(model.rpgcm(**batch).last_hidden_state[masked]).float().softmax(-1)
     characters = probabilities[:, FIRST_CHARACTER:]
     best = characters.topk(min(top_k, characters.shape[1]))

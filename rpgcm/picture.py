@@ -20,7 +20,7 @@ def draw_sentence(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str)
     """One column for each piece, and a row for whatever the model has: glyphs, readings, fusion weights."""
     config, embeddings = model.config, model.rpgcm.embeddings
     batch = tokenizer(text, return_tensors="pt").to(model.device)
-    fusion = model.rpgcm(**batch).fusion_weights
+    fusion = model.rpgcm(**batch, output_fusion_weights=True).fusion_weights
     pieces, glyphs, readings = embeddings.inputs[batch["input_ids"][0, 1:-1]].T
     owners = np.array(batch.word_ids()[1:-1])
 

@@ -1,6 +1,7 @@
 """Run a module on Lightning: loaders, checkpoints and resuming."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,18 +12,16 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader, Dataset
 
-from runkit.errors import UserError
+from runkit.checkpoints import Checkpointer, CheckpointFiles
 from runkit.module import TrainingModule
 from runkit.reporter import Reporter
 from runkit.run_folder import checkpoint_file
 
 log = logging.getLogger(__name__)
-
-CHECKPOINT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,7 @@ def fit(
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)  # its banner and adverts
     reporter = Reporter(schedule.log_every)
     last = checkpoint_file(run_dir)
-    saver = ModelCheckpoint(
-        last.parent, last.stem, every_n_train_steps=schedule.checkpoint_every, enable_version_counter=False
-    )
+    checkpointer = Checkpointer(last, schedule.checkpoint_every)
     trainer = Trainer(
         accelerator=schedule.accelerator,
         devices=1,
@@ -73,7 +70,9 @@ def fit(
         val_check_interval=schedule.validate_every * schedule.accumulation,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
-        callbacks=[reporter, _SeedEachStep(schedule.seed), _CheckpointGuard(), saver],
+        callbacks=[reporter, _SeedEachStep(schedule.seed), checkpointer],
+        plugins=[CheckpointFiles()],
+        enable_checkpointing=False,
         logger=list(loggers) or False,
         enable_progress_bar=False,
         enable_model_summary=False,
@@ -90,12 +89,18 @@ def fit(
         log.info("Resuming from %s", last)
     elif held_out is not None:
         trainer.validate(module, held_out, verbose=False)
-    if schedule.max_steps:
+    try:
         batches = loader(train, _FromCurrentStep(trainer))
-        trainer.fit(module, batches, held_out, ckpt_path=last if resuming else None, weights_only=True)
-        trainer.save_checkpoint(last)
-        if held_out is not None and (resuming or trainer.global_step % schedule.validate_every):
-            trainer.validate(module, held_out, verbose=False)
+        trainer.fit(module, batches, held_out, ckpt_path=last if resuming else None)
+    except SIGTERMException:
+        checkpointer.save(trainer)
+        log.warning(
+            "Stopped by SIGTERM after step %d: the same run_dir resumes from there", trainer.global_step
+        )
+        raise SystemExit(128 + signal.SIGTERM) from None
+    checkpointer.save(trainer)
+    if held_out is not None and (resuming or trainer.global_step % schedule.validate_every):
+        trainer.validate(module, held_out, verbose=False)
     return {"step": trainer.global_step, **reporter.latest}
 
 
@@ -120,16 +125,3 @@ class _SeedEachStep(Callback):
         if trainer.global_step != self.step:
             self.step = trainer.global_step
             torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
-
-
-class _CheckpointGuard(Callback):
-    """Versions each checkpoint, and never lets broken weights replace good ones."""
-
-    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
-        if not all(parameter.isfinite().all() for parameter in module.parameters()):
-            raise UserError(f"The weights are not finite by step {trainer.global_step}: lower optimizer.lr")
-        checkpoint["format_version"] = CHECKPOINT_VERSION
-
-    def on_load_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
-        if (version := checkpoint["format_version"]) > CHECKPOINT_VERSION:
-            raise UserError(f"{trainer.ckpt_path}: format version {version} needs a newer release of rpgcm")

@@ -47,8 +47,18 @@ class TrainingModule(LightningModule):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: settings.lr_factor(step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    def on_train_start(self) -> None:
+        """A checkpoint brings back Adam's moments. The settings are this run's, which may have changed."""
+        settings, schedule = self.optimization, self.trainer.lr_scheduler_configs[0].scheduler
+        lr = settings.lr * settings.lr_factor(self.global_step, self.trainer.max_steps)
+        groups = self.trainer.optimizers[0].param_groups
+        for group, decay in zip(groups, (settings.weight_decay, 0.0), strict=True):
+            group.update(lr=lr, betas=settings.betas, weight_decay=decay)
+        schedule.base_lrs = [settings.lr] * len(groups)  # type: ignore[union-attr]
+
     def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
         norm = torch.nn.utils.clip_grad_norm_(
             self.parameters(), self.optimization.clip or torch.inf, foreach=True
         )
-        self.meters.add("optimizer/gradient_norm", norm)
+        # fp16 overflows now and then by design, and the step is skipped.
+        self.meters.add("optimizer/gradient_norm", norm.nan_to_num(posinf=0))

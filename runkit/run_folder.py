@@ -28,6 +28,10 @@ def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) ->
     with lock:
         file = folder / "config.yaml"
         resuming = checkpoint_file(folder).exists()
+        if resuming and not file.exists():
+            raise UserError(
+                f"{file}: missing, so the checkpoint beside it cannot be checked: use a new run_dir"
+            )
         if resuming:
             before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
             changed = [

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import prepare_corpus
 from rpgcm.tokenization import RpgcmTokenizer
@@ -99,7 +100,7 @@ def assemble(small_overrides):
             corpus=corpus,
             lexicon=lexicon,
             model=model,
-            data=build_data(config, corpus, lexicon),
+            data=build_data(config, corpus, lexicon, load_loans(config.loans.source)),
             module=build_module(config, model, lexicon),
         )
 

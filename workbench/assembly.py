@@ -1,13 +1,14 @@
 """From a config to the objects of a pretraining run."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
 
-from rpgcm.hanzi.loans import load_loans
+from rpgcm.hanzi.loans import Loan
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
 from rpgcm.model.backbone import Backbone, start_from_bert, start_from_frequencies
 from rpgcm.model.lexicon import Lexicon
@@ -39,7 +40,7 @@ def model_config(config: TrainConfig, sizes: dict[str, Any]) -> RpgcmConfig:
         raise UserError(f"model: {error.__cause__}") from error
 
 
-def build_data(config: TrainConfig, corpus: Corpus, lexicon: Lexicon) -> Data:
+def build_data(config: TrainConfig, corpus: Corpus, lexicon: Lexicon, known_loans: Sequence[Loan]) -> Data:
     model, batch = config.model, config.batch
     masking = Masking(**config.masking.model_dump())
     if config.loss.cross and not (model.glyph and model.pinyin):
@@ -51,7 +52,7 @@ def build_data(config: TrainConfig, corpus: Corpus, lexicon: Lexicon) -> Data:
     piece_limit = model.max_position_embeddings if model.position_unit == "piece" else None
     masker = Masker(lexicon, masking, divisible, piece_limit)
 
-    loans = LoanExamples(load_loans(config.loans.source), masker, config.loans.negatives)
+    loans = LoanExamples(known_loans, masker, config.loans.negatives)
     per_row = config.loans.per_row if config.loss.loan else 0
     if per_row and not loans.train:
         raise UserError(f"{config.loans.source}: every pair is held out: add pairs, or set loss.loan=0")

@@ -51,7 +51,7 @@ def load_config(overrides: Sequence[str]) -> TrainConfig:
 def quote(argument: str) -> str:
     """Quote a plain value that Hydra's grammar would reject, such as a path with Chinese in it."""
     match = re.fullmatch(r"""([\w.+@/]+=)([^'"\[\]{},]+)""", argument)
-    return f"{match[1]}'{match[2]}'" if match and re.search(r"[^\x00-\x7f]|[=~]", match[2]) else argument
+    return f"{match[1]}'{match[2]}'" if match and re.search(r"[^\x00-\x7f]|[=~]| \(", match[2]) else argument
 
 
 def _train_config(raw: DictConfig) -> TrainConfig:
@@ -72,6 +72,10 @@ def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and leaves the reporting to us
     sys.argv[1:] = map(quote, sys.argv[1:])
     with _one_line_errors():
+        for group, _, value in (argument.partition("=") for argument in sys.argv[1:]):
+            if value == "null" and (CONF / group).is_dir():
+                options = ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
+                raise UserError(f"{group}=null: leave it out, or choose one of {options}")
         # Inside the task as well, or Hydra would print every override above the error.
         hydra.main(str(CONF), config_name, version_base="1.3")(_one_line_errors()(task))()
 

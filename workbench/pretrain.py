@@ -17,14 +17,14 @@ from rpgcm.pretrain.baselines import score_baselines
 from rpgcm.pretrain.corpus import prepare_corpus
 from rpgcm.pretrain.memory import TYPICAL_SIZES, training_bytes
 from rpgcm.tokenization import RpgcmTokenizer
-from runkit.cache import replace_folder
+from runkit.cache import fingerprint, replace_folder
 from runkit.errors import UserError
 from runkit.fit import Schedule, fit
 from runkit.loggers import open_loggers
 from runkit.machine import available_bytes, keep_freed_memory, pick_accelerator, pick_precision
 from runkit.run_folder import open_run, write_metrics
 from workbench.assembly import build_data, build_model, build_module, model_config
-from workbench.preparation import corpus_spec, prepare_lexicon
+from workbench.preparation import corpus_spec, prepare_lexicon, resnet_weights
 from workbench.schema import TrainConfig
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ _FIXED = (
     "batch.length",
     "batch.rows",
     "data.mix",
+    "data.segmenter",
     "corpus",
 )
 
@@ -50,11 +51,13 @@ def pretrain(config: TrainConfig) -> dict[str, float]:
     keep_freed_memory()
     schedule = _schedule(config)
     _check(config, schedule)
+    loans = load_loans(config.loans.source)
     corpus = prepare_corpus(corpus_spec(config))
     cached_lexicon = prepare_lexicon(config, corpus)
 
     run_dir = config.run_dir
-    record = config.model_dump(mode="json") | {"corpus": corpus.folder.name}
+    contents = fingerprint(corpus.character_counts, corpus.stats["kept"])  # the same wherever the files lie
+    record = config.model_dump(mode="json") | {"corpus": contents}
     with open_run(run_dir, record, _FIXED) as resuming:
         # The run keeps its own copy: WordPiece and Unigram would not learn exactly the same pieces again.
         if not resuming:
@@ -62,7 +65,7 @@ def pretrain(config: TrainConfig) -> dict[str, float]:
                 run_dir / "lexicon", lambda to: shutil.copytree(cached_lexicon, to, dirs_exist_ok=True)
             )
         lexicon = Lexicon.load(run_dir / "lexicon")
-        data = build_data(config, corpus, lexicon)
+        data = build_data(config, corpus, lexicon, loans)
         model = build_model(config, corpus, lexicon, load_weights=not resuming)
         module = build_module(config, model, lexicon)
         metrics: dict[str, float] = {"parameters": model.num_parameters()}
@@ -128,7 +131,8 @@ def _check(config: TrainConfig, schedule: Schedule) -> None:
     GlyphSources.locate(**config.glyphs.model_dump())
     if config.model.backbone:
         Backbone(config.model.backbone).check_fits(shape)
-    load_loans(config.loans.source)
+    if config.model.glyph and config.model.resnet:
+        resnet_weights(config.model.resnet)
 
 
 def _show_scores(metrics: dict[str, float]) -> None:

@@ -53,7 +53,7 @@ class Architecture(Section):
     pre_norm: bool
     hidden_dropout_prob: Fraction
     attention_probs_dropout_prob: Fraction
-    max_position_embeddings: PositiveInt
+    max_position_embeddings: Annotated[int, Field(ge=64)]  # a loan's sentence takes 63
     position_encoding: Literal["learned", "rotary"]
     position_unit: Literal["character", "piece"]
     glyph: bool
@@ -173,7 +173,7 @@ class Showcase(Section):
 class TrainConfig(Section):
     name: str
     run_dir: UserPath
-    seed: NonNegativeInt
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
     model: Model
     tokenizer: Tokenizer
     glyphs: Glyphs

@@ -63,3 +63,5 @@ class RpgcmConfig(PreTrainedConfig):
             raise ValueError("hidden_size must be an even multiple of num_attention_heads")
         if not all(0 < layer < self.num_hidden_layers for layer in self.fusion_layers):
             raise ValueError(f"fusion_layers must lie between 1 and {self.num_hidden_layers - 1}")
+        if list(self.fusion_layers) != sorted(set(self.fusion_layers)):
+            raise ValueError("fusion_layers must rise, with no repeats")

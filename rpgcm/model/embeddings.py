@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.glyph import GlyphEncoder
 from rpgcm.model.kernels import pad_rows
-from rpgcm.model.lexicon import Lexicon
+from rpgcm.model.lexicon import HIDDEN, Lexicon
 from rpgcm.model.pinyin import PinyinEncoder
 
 
@@ -42,6 +42,16 @@ class Embeddings(nn.Module):
             self.glyph.images.copy_(torch.from_numpy(lexicon.images))
         if self.pinyin is not None:
             self.pinyin.slots.copy_(torch.from_numpy(lexicon.slots))
+
+    def add_tokens(self, count: int) -> None:
+        """Each new token is a new piece that starts near the mean of the others."""
+        old = self.pieces.weight.detach()
+        inputs = self.inputs.new_full((count, 3), HIDDEN)
+        inputs[:, 0] = torch.arange(len(old), len(old) + count)
+        self.inputs = torch.cat([self.inputs, inputs])
+        self.starts = torch.cat([self.starts, self.starts.new_ones(count)])
+        new = old.mean(0) + 0.1 * old.std() * torch.randn(count, old.shape[1]).to(old)
+        self.pieces = nn.Embedding.from_pretrained(torch.cat([old, new]), freeze=False)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """[N, 3] inputs -> the embeddings [U, M, D] of the U distinct ones, and the row [N] of each input."""

@@ -1,5 +1,7 @@
 """RPGCM with the task heads that transformers' Auto classes expect."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -46,10 +48,10 @@ class RpgcmForMaskedLM(RpgcmPreTrainedModel):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        output_hidden_states: bool | None = None,
+        **options: Any,
     ) -> MaskedLMOutput:
         """Labels that the head has no class for, such as a character's later pieces, are ignored."""
-        output = self.rpgcm(input_ids, attention_mask, token_type_ids, output_hidden_states, return_dict=True)
+        output = self.rpgcm(input_ids, attention_mask, token_type_ids, **options, return_dict=True)
         logits = self.head(output.last_hidden_state)
         loss = None
         if labels is not None:
@@ -69,9 +71,9 @@ class _Classifier(RpgcmPreTrainedModel):
         self.post_init()
 
     def _classify(
-        self, ids: Tensor, mask: Tensor | None, types: Tensor | None, keep_states: bool | None
+        self, ids: Tensor, mask: Tensor | None, types: Tensor | None, options: dict[str, Any]
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
-        output = self.rpgcm(ids, mask, types, keep_states, return_dict=True)
+        output = self.rpgcm(ids, mask, types, **options, return_dict=True)
         hidden = output.last_hidden_state
         if self.pooler is not None:
             first = 0 if mask is None else mask.int().argmax(1)  # [CLS], on whichever side the padding is
@@ -90,9 +92,9 @@ class RpgcmForSequenceClassification(_Classifier):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        output_hidden_states: bool | None = None,
+        **options: Any,
     ) -> SequenceClassifierOutput:
-        logits, states = self._classify(input_ids, attention_mask, token_type_ids, output_hidden_states)
+        logits, states = self._classify(input_ids, attention_mask, token_type_ids, options)
         loss = None if labels is None else self.loss_function(labels, logits, self.config)
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=states)
 
@@ -110,9 +112,9 @@ class RpgcmForTokenClassification(_Classifier):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        output_hidden_states: bool | None = None,
+        **options: Any,
     ) -> TokenClassifierOutput:
-        logits, states = self._classify(input_ids, attention_mask, token_type_ids, output_hidden_states)
+        logits, states = self._classify(input_ids, attention_mask, token_type_ids, options)
         loss = None if labels is None else _mean_loss(logits, labels)
         return TokenClassifierOutput(loss=loss, logits=logits, hidden_states=states)
 
@@ -130,10 +132,10 @@ class RpgcmForMultipleChoice(_Classifier):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        output_hidden_states: bool | None = None,
+        **options: Any,
     ) -> MultipleChoiceModelOutput:
         mask, types = (None if x is None else x.flatten(0, 1) for x in (attention_mask, token_type_ids))
-        logits, states = self._classify(input_ids.flatten(0, 1), mask, types, output_hidden_states)
+        logits, states = self._classify(input_ids.flatten(0, 1), mask, types, options)
         logits = logits.view(input_ids.shape[:2])
         loss = None if labels is None else _mean_loss(logits, labels)
         return MultipleChoiceModelOutput(loss=loss, logits=logits, hidden_states=states)

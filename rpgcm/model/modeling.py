@@ -9,6 +9,7 @@ Shapes: B sequences, L padded length, T real positions, D hidden size, M modalit
 """
 
 from dataclasses import dataclass
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -37,8 +38,22 @@ class RpgcmPreTrainedModel(PreTrainedModel):
     config: RpgcmConfig
     base_model_prefix = "rpgcm"
     supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False  # losses are means, so Trainer must scale them when it accumulates
     _supports_sdpa = True
     _no_split_modules = ["Layer", "Embeddings"]  # noqa: RUF012
+
+    @torch.no_grad()
+    def resize_token_embeddings(self, new_num_tokens: int | None = None, *_: Any, **__: Any) -> nn.Embedding:
+        """Give each added token a new piece, with no glyph or reading. The character head stays as it is."""
+        embeddings = cast(RpgcmModel, self.base_model).embeddings
+        added = (new_num_tokens or self.config.vocab_size) - self.config.vocab_size
+        if added < 0:
+            raise ValueError(f"the model has {self.config.vocab_size} tokens, and none can be removed")
+        if added:
+            embeddings.add_tokens(added)
+            self.config.vocab_size += added
+            self.config.num_pieces += added
+        return embeddings.pieces
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -90,8 +105,13 @@ class RpgcmModel(RpgcmPreTrainedModel):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        output_fusion_weights: bool = False,
+        **others: Any,
     ) -> RpgcmOutput:
-        """Encode a padded batch [B, L], as the tokenizer returns it."""
+        """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored."""
+        for name in ("inputs_embeds", "position_ids", "output_attentions"):
+            if others.get(name) is not None and others[name] is not False:
+                raise ValueError(f"RPGCM does not support {name}")
         real = (
             torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         )
@@ -108,13 +128,15 @@ class RpgcmModel(RpgcmPreTrainedModel):
         features, rows = self.embeddings(packed.inputs)
         output = self.encode(packed, features, rows, keep_states=bool(output_hidden_states))
 
+        weights = output.fusion_weights
+
         def pad(flat: Tensor) -> Tensor:
             return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put((real,), flat)
 
         return RpgcmOutput(
             last_hidden_state=pad(output.last_hidden_state),
             hidden_states=output.hidden_states and tuple(map(pad, output.hidden_states)),
-            fusion_weights=None if output.fusion_weights is None else pad(output.fusion_weights),
+            fusion_weights=pad(weights) if output_fusion_weights and weights is not None else None,
         )
 
     def encode(

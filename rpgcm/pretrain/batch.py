@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 
 from rpgcm.model.kernels import ROUNDING
@@ -33,6 +34,10 @@ class Batch:
     ]  # task -> [n]; for "loan", [n, candidates, pieces] token ids, the original first
     characters: int
     positions: int  # without the filler
+
+    def pin_memory(self) -> "Batch":
+        """The DataLoader calls this. By itself it does not look inside a dataclass."""
+        return apply_to_collection(self, Tensor, Tensor.pin_memory)
 
 
 def collate(examples: Sequence[Example]) -> Batch:

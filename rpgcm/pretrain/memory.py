@@ -27,8 +27,9 @@ def training_bytes(
     sequence = length * _POSITIONS_PER_CHARACTER
     size = config.hidden_size
     layer = (10 * value + 8) * size + 2 * value * config.intermediate_size
-    if on_cpu and config.attention_probs_dropout_prob:  # PyTorch has no fused CPU attention with dropout
-        layer += 12 * (size + int(sequence) * config.num_attention_heads)
+    if on_cpu:  # attention keeps its weights there, and with dropout also the mask and their product
+        copies = 3 if config.attention_probs_dropout_prob else 1
+        layer += copies * value * int(sequence) * config.num_attention_heads
     layers = config.num_hidden_layers
     position: float = 4 * size * layers + 2 * layer if checkpointing else layer * (layers + 1)
     position += 0.15 * 12 * config.num_characters + 60 * size

@@ -33,18 +33,19 @@ class PretrainModule(TrainingModule):
     ) -> None:
         super().__init__(optimization)
         self.objective, self.weights, self.expected = objective, weights, expected
+        self.probes = {"character"} if objective.probe_characters else set()
         self.train()  # loaded models arrive in evaluation mode, and Lightning would leave them so
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         scores = self.objective(batch)
         total = torch.zeros((), device=self.device)
         for name, tasks in LOSSES.items():
-            losses = torch.cat([scores[task].losses for task in tasks])
-            total = total + self.weights[name] * losses.sum() / (self.expected[name] or 1)
-            self.meters.add(f"train/{name}_loss", losses)
-            if len(tasks) > 1:
-                for task in tasks:
-                    self.meters.add(f"tasks/{task}_loss", scores[task].losses)
+            losses = sum(scores[task].losses.sum() for task in tasks)
+            total = total + self.weights[name] * losses / (self.expected[name] or 1)
+            for task in tasks:
+                self.meters.add(f"tasks/{task}_loss", scores[task].losses)
+                if task not in self.probes:
+                    self.meters.add(f"train/{name}_loss", scores[task].losses)
         self.meters.count(characters=batch.characters, positions=batch.positions)
         return total
 

@@ -5,7 +5,6 @@ pre-tokenizer makes each source character a word, and the model splits that word
 runs in Rust, so offsets, truncation, overflow and `word_ids()` (the character index) are the library's own.
 """
 
-from functools import cached_property
 from pathlib import Path
 from textwrap import wrap
 from typing import Any
@@ -23,6 +22,8 @@ _MAX_CLASS_SIZE = 9000  # Oniguruma allows 10,000 ranges in a character class
 class RpgcmTokenizer(TokenizersBackend):
     """Cuts characters into stroke pieces. Any text round-trips; unlisted characters become UTF-8 bytes."""
 
+    vocabulary: Vocabulary  # the pieces behind the tokens
+
     vocab_files_names = {"tokenizer_file": "tokenizer.json", "spellings_file": VOCABULARY_FILE}  # noqa: RUF012
     model_input_names = ["input_ids", "token_type_ids", "attention_mask"]  # noqa: RUF012
 
@@ -35,13 +36,16 @@ class RpgcmTokenizer(TokenizersBackend):
             clean_up_tokenization_spaces=False,
             **dict(zip(roles, SPECIAL_TOKENS, strict=True)),
         )
-        tokenizer.__dict__["vocabulary"] = vocabulary
+        tokenizer.vocabulary = vocabulary
         return tokenizer
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        """The pieces behind the tokens."""
-        return Vocabulary.load(Path(self.init_kwargs["spellings_file"]))
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> "RpgcmTokenizer":
+        tokenizer = super().from_pretrained(*args, **kwargs)
+        # Read now: the folder may be gone by the time the tokenizer is saved.
+        file = tokenizer.init_kwargs.get("spellings_file") or Path(tokenizer.name_or_path, VOCABULARY_FILE)
+        tokenizer.vocabulary = Vocabulary.load(Path(file))
+        return tokenizer
 
     def _save_pretrained(
         self, save_directory: Any, file_names: tuple[str, ...], *args: Any, **kwargs: Any

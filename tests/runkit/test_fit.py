@@ -1,3 +1,4 @@
+import signal
 from dataclasses import replace
 
 import pytest
@@ -80,6 +81,52 @@ def test_a_finished_run_trains_no_further_and_can_be_extended(tmp_path):
     assert again.seen == [] and torch.equal(again.weight, first.weight)
     fit(longer, Indices(), None, schedule=SCHEDULE, run_dir=tmp_path)
     assert longer.seen == list(range(10, 16))
+
+
+def test_asking_a_finished_run_for_no_steps_still_loads_its_weights(tmp_path):
+    trained, loaded = Line(), Line()
+    fit(trained, Indices(), None, schedule=SCHEDULE, run_dir=tmp_path)
+    metrics = fit(loaded, Indices(), VALIDATION, schedule=replace(SCHEDULE, max_steps=0), run_dir=tmp_path)
+    assert metrics["step"] == 8 and torch.equal(loaded.weight, trained.weight)
+
+
+def test_a_resumed_run_takes_the_new_rate_and_the_new_split_of_its_steps(tmp_path):
+    fit(Line(), Indices(), None, schedule=replace(SCHEDULE, max_steps=3), run_dir=tmp_path)
+    module = Line()
+    module.optimization = Optimization(lr=1e-6)
+    before = torch.load(checkpoint_file(tmp_path))["state_dict"]["weight"]
+    fit(module, Indices(), None, schedule=replace(SCHEDULE, max_steps=6, accumulation=4), run_dir=tmp_path)
+    assert module.seen == list(range(12, 24))
+    assert 0 < (module.weight - before).abs().max() < 1e-5
+
+
+@pytest.mark.parametrize("at", [6, 7])
+def test_sigterm_saves_the_last_whole_step_and_exits_as_terminated(tmp_path, at):
+    class Signalled(Line):
+        def on_train_batch_start(self, index, _):
+            if index == at:
+                signal.raise_signal(signal.SIGTERM)
+
+    unbroken, resumed, schedule = Line(), Line(), replace(SCHEDULE, checkpoint_every=100)
+    fit(unbroken, Indices(), None, schedule=schedule, run_dir=tmp_path / "a")
+    with pytest.raises(SystemExit) as stopped:
+        fit(Signalled(), Indices(), None, schedule=schedule, run_dir=tmp_path / "b")
+    assert stopped.value.code == 143
+    fit(resumed, Indices(), None, schedule=schedule, run_dir=tmp_path / "b")
+    assert resumed.seen[0] == (at + 1) // 2 * 2 and torch.equal(resumed.weight, unbroken.weight)
+
+
+def test_a_failed_save_keeps_the_checkpoint_and_a_damaged_one_is_named(tmp_path):
+    fit(Line(), Indices(), None, schedule=replace(SCHEDULE, max_steps=2), run_dir=tmp_path)
+    file = checkpoint_file(tmp_path)
+    good = file.read_bytes()
+    file.with_suffix(".partial").symlink_to("/dev/full")
+    with pytest.raises(UserError, match="could not be written"):
+        fit(Line(), Indices(), None, schedule=SCHEDULE, run_dir=tmp_path)
+    assert file.read_bytes() == good
+    file.write_bytes(good[:1000])
+    with pytest.raises(UserError, match=r"last\.ckpt: not a readable checkpoint"):
+        fit(Line(), Indices(), None, schedule=SCHEDULE, run_dir=tmp_path)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(tmp_path):

@@ -28,7 +28,7 @@ def python(*arguments, **env):
 
 
 def test_anyones_texts_become_a_model_that_loads_offline_in_a_new_process(texts, tmp_path):
-    run_dir = tmp_path / "训练 1"
+    run_dir = tmp_path / "训练 (1)"
     result = python(
         "train.py",
         "experiment=rpgcm_tiny",
@@ -142,6 +142,7 @@ def test_a_run_that_cannot_fit_stops_before_it_fetches_anything(tmp_path, monkey
         (["experiment=rpgcm_tiny", "model.fusion=product"], "'dynamic', 'sum' or 'concat'"),
         (["experiment=rpgcm_tiny", "batch.micro_rows=3"], "multiple of micro_rows"),
         (["experiment=rpgcm_tiny", "batch.length=4096"], "max_position_embeddings"),
+        (["experiment=rpgcm_tiny", "logger=null"], "csv, wandb"),
         (["experiment=rpgcm_tiny", "seed"], "seed"),
     ],
 )

@@ -23,7 +23,7 @@ def export(assemble, tokenizer, tmp_path_factory):
 
 def test_one_character_gets_different_fusion_weights_in_two_contexts(run, tokenizer):
     batch = tokenizer(["之子于歸", "之乎者也"], return_tensors="pt", padding=True)
-    first, second = run.model.rpgcm.eval()(**batch).fusion_weights[:, 1]
+    first, second = run.model.rpgcm.eval()(**batch, output_fusion_weights=True).fusion_weights[:, 1]
     torch.testing.assert_close(first.sum(-1), torch.ones(2))
     assert torch.equal(first[0], second[0])  # at the input there is no context yet
     assert (first[1] - second[1]).abs().max() > 1e-5
@@ -85,6 +85,25 @@ def test_each_head_loads_and_learns(export, tokenizer, head):
     assert loss < 0.1
 
 
+def test_added_tokens_get_embeddings_that_survive_a_reload(export, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(export[0])
+    model = transformers.AutoModelForTokenClassification.from_pretrained(export[0])
+    pieces = model.resize_token_embeddings(len(tokenizer)).num_embeddings
+    tokenizer.add_special_tokens({"additional_special_tokens": ["[BLANK]"]})
+    assert model.resize_token_embeddings(len(tokenizer)).num_embeddings == pieces + 1
+    model.save_pretrained(tmp_path)
+    batch = tokenizer("學而[BLANK]習之", return_tensors="pt")
+    assert len(tokenizer) - 1 in batch["input_ids"]
+    assert torch.equal(type(model).from_pretrained(tmp_path)(**batch).logits, model(**batch).logits)
+
+
+def test_arguments_that_other_tools_pass_are_taken_or_refused_by_name(export, tokenizer):
+    batch = tokenizer(SENTENCES[0], return_tensors="pt", return_special_tokens_mask=True)
+    assert len(export[1].rpgcm(**batch, inputs_embeds=None, output_attentions=False, return_dict=False)) == 1
+    with pytest.raises(ValueError, match="output_attentions"):
+        export[1](**batch, output_attentions=True)
+
+
 def test_the_masked_lm_loss_takes_stock_labels(export, tokenizer):
     batch = tokenizer(SENTENCES, return_tensors="pt", padding=True)
     assert export[1](**batch, labels=batch["input_ids"]).loss.isfinite()
@@ -105,6 +124,8 @@ def test_fill_mask_ranks_whole_characters_as_the_stock_pipeline_does(export):
 def test_fill_mask_names_what_is_wrong(export, tmp_path):
     with pytest.raises(UserError, match=r"no \[MASK\]"):
         rpgcm.fill_mask(export[0], "學而時習之")
+    with pytest.raises(UserError, match="2047 characters"):
+        rpgcm.fill_mask(export[0], "人" * 2046 + "[MASK]")
     with pytest.raises(UserError, match="not an export"):
         rpgcm.fill_mask(tmp_path, "[MASK]")
 

@@ -73,8 +73,8 @@ def test_pairs_padding_and_truncation(tokenizer):
 def test_a_saved_tokenizer_survives_being_loaded_and_saved_again(tokenizer, tmp_path):
     tokenizer.save_pretrained(tmp_path / "first")
     loaded = RpgcmTokenizer.from_pretrained(tmp_path / "first")
-    loaded.save_pretrained(tmp_path / "second")
     shutil.rmtree(tmp_path / "first")
+    loaded.save_pretrained(tmp_path / "second")
     again = RpgcmTokenizer.from_pretrained(tmp_path / "second")
     assert again("學而時習之😀") == tokenizer("學而時習之😀")
     assert again.vocabulary == tokenizer.vocabulary
