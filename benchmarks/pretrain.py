@@ -1,6 +1,6 @@
 """Pretraining speed and memory at base size: RPGCM beside its naive reading and transformers' BERT.
 
-    python benchmarks/pretrain.py [--rounds 6] [overrides of train.py, such as data.path=my/texts]
+    python benchmarks/pretrain.py [--rounds 8] [overrides of train.py, such as data.path=my/texts]
 
 Each candidate lives in its own process, so that its peak memory is its own. They take turns, one optimizer
 step each on the same text, so that a noisy machine slows all alike. A step includes masking and collating.
@@ -36,7 +36,7 @@ DEFAULTS = [
     "data=demo",
     "loans.source=textbook",
     "batch.length=512",
-    "batch.rows=4",
+    "batch.rows=2",
 ]
 CANDIDATES = {"rpgcm": "(a) RPGCM", "naive": "(b) the paper, read naively", "bert": "(c) BertForMaskedLM"}
 TUNED = {"tuned": "(b) with our CPU attention and dropout"}
@@ -114,7 +114,7 @@ def serve(name: str, config: TrainConfig, steps: int, pipe: Connection) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--tuned-naive", action="store_true", help="compare only with (b) on our CPU kernels")
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_args()

@@ -54,7 +54,7 @@ class TrainingModule(LightningModule):
         groups = self.trainer.optimizers[0].param_groups
         for group, decay in zip(groups, (settings.weight_decay, 0.0), strict=True):
             group.update(lr=lr, betas=settings.betas, weight_decay=decay)
-        schedule.base_lrs = [settings.lr] * len(groups)  # type: ignore[union-attr]
+        schedule.base_lrs = [settings.lr] * len(groups)
 
     def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
         norm = torch.nn.utils.clip_grad_norm_(
