@@ -34,6 +34,8 @@ DEFAULTS = [
     "experiment=rpgcm_base",
     "model.backbone=google-bert/bert-base-chinese",
     "data=demo",
+    # Only the prose. Short poems would flatter (a), which attends within each, and bury (b) in padding.
+    *(f"data.sources.{name}=null" for name in ("tang", "song", "odes")),
     "loans.source=textbook",
     "batch.length=512",
     "batch.rows=2",

@@ -64,5 +64,7 @@ showcase: # shown when training ends
 
 hydra: # every output goes to run_dir
   output_subdir: null
+  help:
+    app_name: RPGCM
   run:
     dir: .

@@ -9,6 +9,7 @@ from rpgcm.hanzi.readings import readings, simplified
 from rpgcm.hanzi.strokes import is_han
 from rpgcm.pretrain.corpus import CODE_POINT, WORD_START
 from rpgcm.pretrain.rows import Rows, TrainingRows
+from rpgcm.tokenization.vocabulary import code_points
 
 
 @pytest.mark.parametrize("length", [16, 64, 2048, 10**6])
@@ -89,3 +90,15 @@ def test_held_out_pairs_are_never_trained_on(run):
     assert loans.heldout
     assert not {(x.loan, x.original) for x in loans.train} & {(x.loan, x.original) for x in loans.heldout}
     assert sum(len(run.data.train[index].labels["loan"]) for index in range(10)) == 10  # a quarter of 40 rows
+
+
+def test_every_loan_of_the_tongjiazi_set_makes_an_example(assemble, shared_data):
+    run = assemble(f"loans.source={shared_data / 'tongjiazi/corpus/tongjiazi_corpus.zip'}")
+    loans, vocabulary, rng = run.data.train.loans, run.lexicon.vocabulary, np.random.default_rng(0)
+    assert len(loans.train) > 10_000
+    for loan in loans.train + loans.heldout:
+        example = loans.example(loan, rng)
+        first_token = vocabulary.encode(code_points(loan.loan))[0][0]
+        assert np.array_equal(example.inputs[example.targets["loan"][0][0]], run.lexicon.inputs[first_token])
+        assert example.positions.max() < 64
+    assert run.module.training_step(run.data.train[0], 0).isfinite()
