@@ -50,7 +50,7 @@ class NpmPackage:
         )
         if result.returncode:
             cause = result.stderr.strip().partition("\n")[0]
-            raise UserError(f"{spec}: could not be fetched ({cause}). {_OFFLINE_HINT}")
+            raise UserError(f"{spec}: could not be fetched ({cause}). {OFFLINE_HINT}")
         (archive,) = folder.glob("*.tgz")
         if (found := pooch.file_hash(str(archive))) != self.sha256:
             raise UserError(f"{spec}: the download has sha256 {found}, not the pinned {self.sha256}")
@@ -76,7 +76,7 @@ class GitHubFile:
         try:
             return Path(pooch.retrieve(url, f"sha256:{self.sha256}", Path(self.path).name, folder))
         except (OSError, ValueError) as error:
-            raise UserError(f"{url}: could not be fetched ({first_line(error)}). {_OFFLINE_HINT}") from error
+            raise UserError(f"{url}: could not be fetched ({first_line(error)}). {OFFLINE_HINT}") from error
 
 
-_OFFLINE_HINT = "Run `python prepare.py job=assets` where there is a network, or name a local copy."
+OFFLINE_HINT = "Run `python prepare.py job=assets` where there is a network, or name a local copy."

@@ -48,20 +48,22 @@ class Checkpointer(Callback):
 
     def __init__(self, file: Path, every: int) -> None:
         self.file, self.every = file, every
-        self._step = 0
+        self._saved: int | None = None  # the step that is on disk, or at which training began
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._step = trainer.global_step
+        self._saved = trainer.global_step
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.global_step != self._step and trainer.global_step % self.every == 0:
+        if trainer.global_step % self.every == 0:
             self.save(trainer)
-        self._step = trainer.global_step
 
     def save(self, trainer: Trainer) -> None:
+        if trainer.global_step == self._saved:
+            return
         if not all(parameter.isfinite().all() for parameter in trainer.lightning_module.parameters()):
             raise UserError(f"The weights are not finite by step {trainer.global_step}: lower optimizer.lr")
         trainer.save_checkpoint(self.file)
+        self._saved = trainer.global_step
 
     def on_load_checkpoint(
         self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from runkit.assets import OFFLINE_HINT
 from runkit.cache import build_once, cache_root, fingerprint
 from runkit.errors import UserError
 
@@ -48,7 +49,4 @@ class GitFolder:
         if result.returncode:
             lines = result.stderr.splitlines() or ["git failed"]
             cause = next((line for line in lines if line.startswith("fatal:")), lines[0])
-            raise UserError(
-                f"{self.url}: could not be fetched ({cause}). "
-                "Run `python prepare.py job=assets` where there is a network, or name a local copy."
-            )
+            raise UserError(f"{self.url}: could not be fetched ({cause}). {OFFLINE_HINT}")

@@ -56,9 +56,14 @@ def quote(argument: str) -> str:
 
 def _train_config(raw: DictConfig) -> TrainConfig:
     if OmegaConf.is_missing(raw, "name"):
-        names = ", ".join(sorted(file.stem for file in (CONF / "experiment").glob("*.yaml")))
-        raise UserError(f"name an experiment, as in experiment=rpgcm_tiny; there are {names}")
+        raise UserError(
+            f"name an experiment, as in experiment=rpgcm_tiny; there are {_options('experiment')}"
+        )
     return validate(TrainConfig, _resolve(raw))
+
+
+def _options(group: str) -> str:
+    return ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
 
 
 def _resolve(raw: DictConfig) -> Any:
@@ -74,8 +79,7 @@ def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
     with _one_line_errors():
         for group, _, value in (argument.partition("=") for argument in sys.argv[1:]):
             if value == "null" and (CONF / group).is_dir():
-                options = ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
-                raise UserError(f"{group}=null: leave it out, or choose one of {options}")
+                raise UserError(f"{group}=null: leave it out, or choose one of {_options(group)}")
         # Inside the task as well, or Hydra would print every override above the error.
         hydra.main(str(CONF), config_name, version_base="1.3")(_one_line_errors()(task))()
 

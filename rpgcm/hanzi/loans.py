@@ -10,12 +10,10 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from string import digits
 
-from opencc import OpenCC
-
+from rpgcm.hanzi.readings import simplified
 from rpgcm.hanzi.strokes import is_han
 from runkit.assets import GitHubFile
 from runkit.errors import UserError, first_line
@@ -51,7 +49,7 @@ class Loan:
     @property
     def held_out(self) -> bool:
         """Whether the pair is kept for evaluation: the same in any source, script and direction."""
-        pair = "".join(sorted(map(_to_simplified().convert, (self.loan, self.original))))
+        pair = "".join(sorted(map(simplified, (self.loan, self.original))))
         return int.from_bytes(hashlib.sha256(pair.encode()).digest()[:4]) < HELD_OUT_SHARE * 2**32
 
 
@@ -107,7 +105,6 @@ def _parse_tsv(path: Path, dropped: Counter[str]) -> Iterator[Loan]:
 
 
 def _parse_tongjiazi(path: Path, dropped: Counter[str]) -> Iterator[Loan]:
-    simplify = _to_simplified().convert
     for where, line in _lines(path):
         try:
             record = json.loads(line)
@@ -122,7 +119,7 @@ def _parse_tongjiazi(path: Path, dropped: Counter[str]) -> Iterator[Loan]:
         for position, character in written.items():
             if not (is_han(head) and is_han(original)):
                 dropped["with a headword that is not one character"] += 1
-            elif position < 0 or simplify(character) != simplify(head):
+            elif position < 0 or simplified(character) != simplified(head):
                 dropped["whose position is not at the loan character"] += 1
             elif character == original:
                 dropped["already written with the original"] += 1
@@ -147,8 +144,3 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             raise UserError(f"{path}:{number}: not UTF-8: save the file as UTF-8") from error
         if line.strip():
             yield f"{path}:{number}", line
-
-
-@cache
-def _to_simplified() -> OpenCC:
-    return OpenCC("t2s")

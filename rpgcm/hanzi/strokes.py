@@ -1,5 +1,6 @@
 """The strokes of each Han character, in writing order. `data/README.md` says how the table is made."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 TABLE_PATH = Path(__file__).with_name("strokes.tsv")
+# Unicode keeps planes 2 and 3 for ideographs.
+HAN = re.compile("[\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003fffd]")
 
 # cnchar's 26 letters. Where a letter stands for two strokes, the first one named is drawn.
 STROKE_SHAPES: dict[str, str] = {
@@ -60,10 +63,4 @@ def stroke_table() -> Mapping[str, Strokes]:
 
 def is_han(character: str) -> bool:
     """Whether the string is one CJK ideograph, unified or compatibility, or 〇."""
-    return len(character) == 1 and (
-        "\u4e00" <= character <= "\u9fff"
-        or "\u3400" <= character <= "\u4dbf"
-        or "\uf900" <= character <= "\ufaff"
-        or "\U00020000" <= character <= "\U0003fffd"  # Unicode keeps planes 2 and 3 for ideographs
-        or character == "〇"
-    )
+    return HAN.fullmatch(character) is not None

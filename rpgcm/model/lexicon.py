@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 from rpgcm.hanzi.glyphs import GLYPH_SIZE, GlyphRenderer
 from rpgcm.hanzi.readings import MAX_READINGS, readings
+from rpgcm.hanzi.strokes import TABLE_PATH
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, Vocabulary, stroke_count
 
 PINYIN_SLOTS = 3 * MAX_READINGS
@@ -27,7 +27,7 @@ def recipe_version() -> list[object]:
     return [
         1,
         pypinyin.__version__,
-        hashlib.sha256(files("rpgcm.hanzi").joinpath("strokes.tsv").read_bytes()).hexdigest(),
+        hashlib.sha256(TABLE_PATH.read_bytes()).hexdigest(),
     ]
 
 

@@ -22,7 +22,7 @@ class TrainingBatches(Dataset[Batch]):
     """Batch b holds samples b * size up to (b + 1) * size. A sample is a masked row and its loans."""
 
     def __init__(
-        self, rows: TrainingRows, masker: Masker, loans: LoanExamples | None, loans_per_row: float, size: int
+        self, rows: TrainingRows, masker: Masker, loans: LoanExamples, loans_per_row: float, size: int
     ) -> None:
         self.rows, self.masker, self.size = rows, masker, size
         self.loans, self.loans_per_row = loans, loans_per_row
@@ -34,26 +34,24 @@ class TrainingBatches(Dataset[Batch]):
 
     def sample(self, sample: int) -> list[Example]:
         rng = np.random.default_rng([self.rows.seed, sample])
-        examples = [self.masker(self.rows[sample], rng)]
-        if self.loans is not None:
-            count = ceil((sample + 1) * self.loans_per_row) - ceil(sample * self.loans_per_row)
-            chosen = rng.integers(len(self.loans.train), size=count)
-            examples += [self.loans.example(self.loans.train[i], rng) for i in chosen]
-        return examples
+        row = self.masker(self.rows[sample], rng)
+        count = ceil((sample + 1) * self.loans_per_row) - ceil(sample * self.loans_per_row)
+        chosen = rng.integers(len(self.loans.train), size=count)
+        return [row, *(self.loans.example(self.loans.train[i], rng) for i in chosen)]
 
 
 class ValidationBatches(Dataset[Batch]):
     """Up to `limit` evenly spaced held-out rows with 15% of their characters masked, then held-out loans."""
 
     def __init__(
-        self, corpus: Corpus, masker: Masker, loans: LoanExamples | None, length: int, size: int, limit: int
+        self, corpus: Corpus, masker: Masker, loans: LoanExamples, length: int, size: int, limit: int
     ) -> None:
         self.rows = Rows([corpus.stream("heldout", name) for name in corpus.categories], length)
         self.masker = Masker(masker.lexicon, _VALIDATION_MASKING, divisible=0, piece_limit=masker.piece_limit)
         self.loans = loans
         self.chosen = _spread(len(self.rows), limit)
         self.row_batches = _chunks(self.chosen, size)
-        self.loan_batches = _chunks(_spread(len(loans.heldout), 4 * limit), _LOANS_PER_BATCH) if loans else []
+        self.loan_batches = _chunks(_spread(len(loans.heldout), 4 * limit), _LOANS_PER_BATCH)
 
     def __len__(self) -> int:
         return len(self.row_batches) + len(self.loan_batches)
@@ -61,7 +59,6 @@ class ValidationBatches(Dataset[Batch]):
     def __getitem__(self, index: int) -> Batch:
         if index < len(self.row_batches):
             return collate([self._example(row) for row in self.row_batches[index]])
-        assert self.loans is not None
         chosen = self.loan_batches[index - len(self.row_batches)]
         return collate([self.loans.example(self.loans.heldout[i], _rng(i)) for i in chosen])
 

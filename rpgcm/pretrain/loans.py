@@ -27,6 +27,7 @@ class LoanExamples:
 
         lexicon, vocabulary = masker.lexicon, masker.lexicon.vocabulary
         common = [c for c in vocabulary.spellings if is_han(c)][:_COMMON]
+        rank = {character: index for index, character in enumerate(common)}
         by_sound = defaultdict(list)
         for character in common:
             for sound in _sounds(character):
@@ -42,7 +43,7 @@ class LoanExamples:
         for character, scores in zip(characters, likeness, strict=True):
             alike = [common[i] for i in np.argsort(-scores, kind="stable")[: 4 * negatives + 64]]
             homophones = sorted(
-                {c for sound in _sounds(character) for c in by_sound[sound]}, key=common.index
+                {c for sound in _sounds(character) for c in by_sound[sound]}, key=rank.__getitem__
             )
             banned = related[simplified(character)]
             allowed = (

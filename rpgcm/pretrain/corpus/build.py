@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rpgcm.hanzi.strokes import HAN
 from rpgcm.pretrain.corpus import cleaning, duplicates, store
 from rpgcm.pretrain.corpus.parallel import ordered_map
 from rpgcm.pretrain.corpus.progress import character_progress
@@ -114,7 +115,7 @@ class _Builder:
             group: list[str] = []
             total = yielded = 0
             for document in (piece for text in opened[name] for piece in cleaning.documents(text, size)):
-                if not cleaning.HAN.search(document):
+                if not HAN.search(document):
                     self._count("no_han", document)
                     continue
                 group.append(document)

@@ -4,7 +4,8 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 
-HAN = re.compile("[\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+from rpgcm.hanzi.strokes import HAN
+
 # Han, and the symbols and punctuation that are set without spaces beside it.
 _UNSPACED = re.compile(f"{HAN.pattern}|[\u2014\u2018-\u201d\u2026\u2e80-\u33ff\ufe10-\ufe6f\uff00-\uffef]")
 _INVISIBLE = re.compile(

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rpgcm.pretrain.corpus.cleaning import HAN, cut
+from rpgcm.hanzi.strokes import HAN
+from rpgcm.pretrain.corpus.cleaning import cut
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import DOCUMENT_START, WORD_START, code_points
 from runkit.errors import UserError, first_line, import_extra
