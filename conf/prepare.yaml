@@ -5,3 +5,5 @@ defaults:
   - override experiment: rpgcm_tiny
 
 job: ??? # assets | corpus | tokenizer
+shard: 0 # this process's share of the corpus, counted from 0
+shards: 1 # processes that share the work, such as the tasks of a SLURM array

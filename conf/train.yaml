@@ -12,6 +12,7 @@ defaults:
 
 name: ??? # set by the experiment
 run_dir: outputs/${name}-${now:%Y%m%d-%H%M%S} # the same command with the same run_dir resumes
+dry_run: false # print the run's size and the memory that it will need, and stop
 seed: 0
 
 glyphs: # null fetches the default
@@ -40,9 +41,9 @@ loss: # weights; 0 turns a task off
 
 batch:
   length: 512 # characters in a row, with [CLS] and [SEP]; a row may hold many documents
-  rows: 256 # in an optimizer step
-  micro_rows: 8 # in one forward pass; null for all of them
-  workers: 2 # loader processes
+  rows: 256 # in an optimizer step, over all devices
+  micro_rows: 8 # at most this many in one device's forward pass; null for no limit
+  workers: 2 # loader processes for each device
 
 validation:
   rows: 512 # at most this many held-out rows

@@ -150,19 +150,37 @@ class Optimizer(Section):
 
 
 class Trainer(Section):
+    strategy: Literal["single", "ddp", "fsdp2", "zero2", "zero3"]
+    offload: bool
+    devices: PositiveInt | None
+    nodes: PositiveInt | None
     accelerator: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]
     max_steps: NonNegativeInt
     log_every: PositiveInt
     validate_every: PositiveInt
     checkpoint_every: PositiveInt
+    checkpoint_minutes: PositiveFloat | None
+    keep_checkpoints: PositiveInt
     activation_checkpointing: bool
     compile: bool
+    deterministic: bool
     check_memory: bool
+
+    @model_validator(mode="after")
+    def _suits_the_strategy(self) -> Self:
+        if self.strategy == "single" and (self.devices or 1) * (self.nodes or 1) > 1:
+            raise ValueError("several devices need trainer=ddp, fsdp2, zero2 or zero3")
+        if self.offload and self.strategy not in ("zero2", "zero3"):
+            raise ValueError("offload needs trainer=zero2 or zero3")
+        return self
 
 
 class Logger(Section):
     wandb_project: str | None
+    wandb_entity: str | None
+    group: str | None
+    tags: list[str]
 
 
 class Showcase(Section):
@@ -173,6 +191,7 @@ class Showcase(Section):
 class TrainConfig(Section):
     name: str
     run_dir: UserPath
+    dry_run: bool
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     model: Model
     tokenizer: Tokenizer
@@ -199,3 +218,11 @@ class TrainConfig(Section):
 
 class PrepareConfig(TrainConfig):
     job: Literal["assets", "corpus", "tokenizer"]
+    shard: NonNegativeInt
+    shards: PositiveInt
+
+    @model_validator(mode="after")
+    def _names_a_shard(self) -> Self:
+        if self.shard >= self.shards:
+            raise ValueError(f"shard={self.shard} counts from 0, and must be below shards={self.shards}")
+        return self

@@ -1,1 +1,3 @@
+defaults: [wandb]
+
 wandb_project: null # only the CSV files in the run folder

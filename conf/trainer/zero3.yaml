@@ -1,0 +1,4 @@
+# Weights, gradients and optimizer state are divided among the devices, by DeepSpeed.
+defaults: [single]
+
+strategy: zero3
