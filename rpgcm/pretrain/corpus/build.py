@@ -43,11 +43,15 @@ class Batch:
         return self.path.read_text(encoding="utf-8").split("\n")
 
 
+def find_corpus(spec: CorpusSpec) -> Corpus | None:
+    """The corpus that `spec` describes, if it has been prepared. Nothing is downloaded or written."""
+    folder = _folder(spec)
+    return Corpus(folder) if folder.exists() else None
+
+
 def prepare_corpus(spec: CorpusSpec) -> Corpus:
     """The corpus that `spec` describes, built on first use."""
-    sources = [identify(spec, source) for source in spec.active_sources.values()]
-    model = folder_state(spec.ltp_model) if spec.segmenter == "ltp" else None
-    folder = cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, _settings(spec), sources, model)
+    folder = _folder(spec)
     try:
         corpus = Corpus(build_once(folder, lambda scratch: _Builder(spec, scratch).run()))
     except OSError as error:  # the readers report their own, so this is the cache's disk
@@ -60,6 +64,12 @@ def prepare_corpus(spec: CorpusSpec) -> Corpus:
     if spec.heldout and not corpus.stats["kept"]["heldout"]["documents"]:
         log.warning("Nothing is held out, since no category has a second document: there is no validation")
     return corpus
+
+
+def _folder(spec: CorpusSpec) -> Path:
+    sources = [identify(spec, source) for source in spec.active_sources.values()]
+    model = folder_state(spec.ltp_model) if spec.segmenter == "ltp" else None
+    return cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, _settings(spec), sources, model)
 
 
 def _settings(spec: CorpusSpec) -> dict[str, Any]:

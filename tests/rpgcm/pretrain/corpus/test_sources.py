@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 from pydantic import ValidationError
 
-from rpgcm.pretrain.corpus import CorpusSpec, fetch_sources, prepare_corpus
+from rpgcm.pretrain.corpus import CorpusSpec, fetch_sources, find_corpus, prepare_corpus
 from runkit.errors import UserError
 from runkit.git_assets import GitFolder
 
@@ -110,6 +110,15 @@ def test_a_git_asset_is_pinned_sparse_and_fetched_once(repository, tmp_path, pre
     assert [path.name for path in cache_folder.glob("*/*/*")] == ["古文"]
     shutil.rmtree(tmp_path / "origin")
     assert stored(prepare(assets=assets, sources=sources)) == ["学而时习之"]
+
+
+def test_finding_a_corpus_neither_fetches_nor_builds(repository, cache_folder):
+    url, commit = repository
+    assets = {"works": {"git": url, "commit": commit, "folder": "古文"}}
+    spec = CorpusSpec(assets=assets, sources={"a": {"category": "a", "asset": "works"}}, segmenter="jieba")
+    assert find_corpus(spec) is None
+    assert not cache_folder.exists()
+    assert prepare_corpus(spec).folder == find_corpus(spec).folder
 
 
 def test_git_failures_are_user_errors(repository):
