@@ -20,7 +20,7 @@ from rpgcm.tokenization import RpgcmTokenizer
 from runkit.cache import fingerprint, replace_folder
 from runkit.errors import UserError
 from runkit.fit import Schedule, fit
-from runkit.loggers import open_loggers
+from runkit.loggers import Tracking, open_loggers
 from runkit.machine import available_bytes, keep_freed_memory, pick_accelerator, pick_precision
 from runkit.run_folder import open_run, write_metrics
 from workbench.assembly import build_data, build_model, build_module, model_config
@@ -75,7 +75,7 @@ def pretrain(config: TrainConfig) -> dict[str, float]:
             schedule.accelerator,
             schedule.precision,
         )
-        with open_loggers(run_dir, record, config.logger.wandb_project) as loggers:
+        with open_loggers(run_dir, record, Tracking(**config.logger.model_dump())) as loggers:
             validation = data.validation if len(data.validation) else None
             metrics |= fit(
                 module, data.train, validation, schedule=schedule, run_dir=run_dir, loggers=loggers

@@ -1,0 +1,64 @@
+"""A run's metrics over time: one CSV file with a row for each step, which a kill cannot spoil."""
+
+import csv
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from runkit.errors import UserError, first_line
+
+Rows = dict[int, dict[str, float]]  # step -> metric -> value
+
+
+def history_file(run_dir: Path) -> Path:
+    return run_dir / "history.csv"
+
+
+def read_history(run_dir: Path) -> Rows:
+    """The metrics of every step logged so far, in order. The run may still be going."""
+    file = history_file(run_dir)
+    if not file.exists():
+        return {}
+    try:
+        lines = file.read_text(encoding="utf-8").split("\n")[:-1]  # a kill can leave half a last line
+        return {
+            int(row.pop("step")): {name: float(value) for name, value in row.items() if value}
+            for row in csv.DictReader(lines)
+        }
+    except (KeyError, TypeError, ValueError, csv.Error) as error:
+        raise UserError(f"{file}: not a run's history ({first_line(error)}): move it away") from error
+
+
+class HistoryWriter:
+    """Appends where it can, and otherwise swaps in a whole new file."""
+
+    def __init__(self, run_dir: Path) -> None:
+        self._file = history_file(run_dir)
+        self._rows = read_history(run_dir)
+        self._columns: list[str] = []  # none yet, so the first write replaces what a kill left
+        self._step = 0
+
+    def write(self, metrics: Mapping[str, float], step: int) -> None:
+        """Add to the step's row. Rows beyond it are from before a kill, and are dropped."""
+        self._rows.setdefault(step, {}).update({name: float(value) for name, value in metrics.items()})
+        if step > self._step and set(metrics) <= set(self._columns):
+            self._append(step)
+        else:
+            self._rows = {at: row for at, row in sorted(self._rows.items()) if at <= step}
+            self._replace()
+        self._step = step
+
+    def _append(self, step: int) -> None:
+        with self._file.open("a", encoding="utf-8", newline="") as file:
+            csv.DictWriter(file, self._columns).writerow(self._rows[step] | {"step": step})
+
+    def _replace(self) -> None:
+        self._columns = ["step", *sorted({name for row in self._rows.values() for name in row} - {"step"})]
+        partial = self._file.with_suffix(".partial")
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, self._columns)
+            writer.writeheader()
+            writer.writerows(row | {"step": step} for step, row in self._rows.items())
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self._file)
