@@ -52,6 +52,7 @@ class TrainingRows:
 
     def __init__(self, corpus: Corpus, shares: Mapping[str, float] | None, length: int, seed: int) -> None:
         self.seed = seed
+        self._orders: dict[int, tuple[int, np.ndarray]] = {}  # pool -> its latest epoch, and that order
         if shares is None:
             self.pools = [Rows([corpus.stream("train", name) for name in corpus.categories], length)]
             self.quotas = [1]
@@ -68,7 +69,15 @@ class TrainingRows:
         pool, rank = (int(x) for x in schedule[:, offset])
         rows = self.pools[pool]
         epoch, index = divmod(period * self.quotas[pool] + rank, len(rows))
-        return rows[_order(len(rows), self.seed, pool, epoch)[index]]
+        return rows[int(self._order(pool, epoch)[index])]
+
+    def _order(self, pool: int, epoch: int) -> np.ndarray:
+        """Every loader worker has its own copy, so it is 4 bytes a row and earlier epochs are let go."""
+        if pool not in self._orders or self._orders[pool][0] != epoch:
+            order = np.arange(len(self.pools[pool]), dtype=np.uint32)
+            np.random.default_rng([self.seed, pool, epoch]).shuffle(order)
+            self._orders[pool] = epoch, order
+        return self._orders[pool][1]
 
 
 @lru_cache(maxsize=4)
@@ -78,8 +87,3 @@ def _schedule(quotas: tuple[int, ...], seed: int) -> np.ndarray:
     ranks = np.concatenate([np.arange(quota) for quota in quotas])
     phase = np.random.default_rng(seed).random(len(quotas))
     return np.stack([pools, ranks])[:, np.argsort((ranks + phase[pools]) / np.array(quotas)[pools])]
-
-
-@lru_cache(maxsize=32)
-def _order(rows: int, seed: int, pool: int, epoch: int) -> np.ndarray:
-    return np.random.default_rng([seed, pool, epoch]).permutation(rows)
