@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
 
 
 def cache_root() -> Path:
@@ -21,12 +25,25 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes, on any machine, out of `folder`. The lock dies with its holder."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        log.info("Waiting for the process that holds %s", lock.lock_file)
+        held = lock.acquire(poll_interval=0.5)
+    with held:
+        yield
+
+
 def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
     """Return `folder`, first calling `build` on an empty scratch folder if it does not exist yet."""
     if folder.exists():  # no lock, so that a read-only cache works
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
+    with locked(folder):
         if not folder.exists():
             replace_folder(folder, build)
     return folder

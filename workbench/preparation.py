@@ -13,7 +13,7 @@ from rpgcm.hanzi.glyphs import GlyphRenderer, GlyphSources
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon, recipe_version
-from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_corpus
+from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_share
 from rpgcm.tokenization import train_vocabulary
 from runkit.cache import build_once, cache_root, fingerprint
 from runkit.errors import UserError, first_line
@@ -33,10 +33,10 @@ def run_job(config: PrepareConfig) -> None:
         if config.model.backbone:
             Backbone(config.model.backbone).load()
         log.info("Everything that %s downloads is cached", config.name)
-    elif config.job == "corpus":
-        log.info("The corpus is at %s", prepare_corpus(spec).folder)
-    else:
-        log.info("The tokenizer's tables are at %s", prepare_lexicon(config, prepare_corpus(spec)))
+    elif corpus := prepare_share(spec, config.shard, config.shards):
+        log.info("The corpus is at %s", corpus.folder)
+        if config.job == "tokenizer":
+            log.info("The tokenizer's tables are at %s", prepare_lexicon(config, corpus))
 
 
 def corpus_spec(config: TrainConfig) -> CorpusSpec:
@@ -60,7 +60,13 @@ def prepare_lexicon(config: TrainConfig, corpus: Corpus) -> Path:
         )
         Lexicon.build(vocabulary, renderer).save(folder)
 
-    return build_once(cache_root() / "lexicons" / key, build)
+    folder = cache_root() / "lexicons" / key
+    try:
+        return build_once(folder, build)
+    except (OSError, SafetensorError) as error:
+        raise UserError(
+            f"{folder}: cannot be written ({first_line(error)}): free some space, or set RPGCM_CACHE"
+        ) from error
 
 
 def resnet_weights(name: str) -> dict[str, Tensor]:

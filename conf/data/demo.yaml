@@ -1,5 +1,6 @@
 # Tang poems, Song ci and a few classics: about 5M characters. Every key is described in docs/corpus.md.
 path: null # your own file or folder; it replaces `sources` and `mix`
+prepared: null # the folder of this corpus once prepared: training then does not look at the sources
 text_field: text # the field(s) that hold the text in JSON, JSONL and Parquet records
 
 assets: # pinned downloads that the sources share

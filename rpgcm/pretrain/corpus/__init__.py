@@ -1,6 +1,6 @@
 """From raw text to memory-mapped code points with word and document boundaries. See docs/corpus.md."""
 
-from rpgcm.pretrain.corpus.build import find_corpus, prepare_corpus
+from rpgcm.pretrain.corpus.build import find_corpus, prepare_corpus, prepare_share
 from rpgcm.pretrain.corpus.sources import fetch_sources
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import CODE_POINT, DOCUMENT_START, WORD_START, Corpus, Stream
@@ -15,4 +15,5 @@ __all__ = [
     "fetch_sources",
     "find_corpus",
     "prepare_corpus",
+    "prepare_share",
 ]

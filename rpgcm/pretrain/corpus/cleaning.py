@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from rpgcm.hanzi.strokes import HAN
 
@@ -19,6 +20,8 @@ _TAG = re.compile(
 )
 _ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
 _BREAKS = (re.compile(r".*[。！？!?][”’」』）]*", re.S), re.compile(r".*[，、；：,; ]", re.S))
+
+Place = tuple[int, int]  # a line of a text, and a piece of that line
 
 
 def clean_line(line: str) -> str:
@@ -39,17 +42,27 @@ def cut(text: str, size: int) -> Iterator[str]:
         yield text[start:]
 
 
-def documents(lines: Iterable[str], size: int) -> Iterator[str]:
-    """Clean one text's lines and join them into documents of at most `size` characters."""
+def documents(lines: Iterable[str], size: int, start: Place = (0, 0)) -> Iterator[tuple[Place, str]]:
+    """Clean one text's lines and join them into documents of at most `size` characters.
+
+    Each comes with the place where it begins. Starting from that place gives it, and those after it, again.
+    """
     document = ""
-    for line in lines:
-        for piece in filter(None, map(str.strip, cut(clean_line(line), size))):
-            spaced = document and not (_UNSPACED.match(document[-1]) or _UNSPACED.match(piece))
-            addition = f" {piece}" if spaced else piece
-            if len(document) + len(addition) > size:
-                yield document
-                document = piece
-            else:
-                document += addition
+    for place, piece in _pieces(lines, size, *start):
+        spaced = document and not (_UNSPACED.match(document[-1]) or _UNSPACED.match(piece))
+        addition = f" {piece}" if spaced else piece
+        if len(document) + len(addition) > size:
+            yield start, document
+            start, document = place, piece
+        else:
+            document += addition
     if document:
-        yield document
+        yield start, document
+
+
+def _pieces(lines: Iterable[str], size: int, first_line: int, skip: int) -> Iterator[tuple[Place, str]]:
+    for line_number, line in islice(enumerate(lines), first_line, None):
+        for number, piece in enumerate(cut(clean_line(line), size)):
+            if number >= skip and (piece := piece.strip()):
+                yield (line_number, number), piece
+        skip = 0

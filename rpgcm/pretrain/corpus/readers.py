@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,11 @@ _SUFFIX = re.compile(r"\.(?:(txt|json|jsonl|ndjson)(?:\.gz)?|(parquet))$", re.I)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 Records = Iterator[tuple[str, Any]]  # where a record is, for error messages, and the record
+Texts = Iterator[Iterable[str]]
+
+
+class BadInput(UserError):
+    """The fault is in what a source holds, so trying again would not help."""
 
 
 def file_format(path: Path) -> str | None:
@@ -25,7 +31,7 @@ def file_format(path: Path) -> str | None:
     return (match[1] or match[2]).lower() if match else None
 
 
-def read_file(path: Path, fields: Sequence[str], nesting: str | None = None) -> Iterator[Iterable[str]]:
+def read_file(path: Path, fields: Sequence[str], nesting: str | None = None) -> Texts:
     match file_format(path):
         case "txt":
             yield _plain_text(path)
@@ -41,14 +47,27 @@ def read_file(path: Path, fields: Sequence[str], nesting: str | None = None) -> 
             yield _record_lines(where, record, fields)
 
 
-def read_hub(hub: HubDataset, fields: Sequence[str]) -> Iterator[Iterable[str]]:
+def read_hub(hub: HubDataset, fields: Sequence[str]) -> Iterator[Texts]:
+    """The texts of each of the data set's files. A file is not fetched until its texts are asked for."""
     datasets = import_extra("datasets", "hub")
-    try:
+    with _hub_errors(hub):
         rows = datasets.load_dataset(
             hub.name, hub.config, split=hub.split, revision=hub.revision, streaming=True
         )
-        for number, row in enumerate(rows, 1):
-            yield _record_lines(f"{hub.name}, row {number}", row, fields)
+
+    def texts(index: int) -> Texts:
+        where = f"{hub.name}, file {index + 1}" if rows.num_shards > 1 else hub.name
+        with _hub_errors(hub):
+            for number, row in enumerate(rows.shard(rows.num_shards, index), 1):
+                yield _record_lines(f"{where}, row {number}", row, fields)
+
+    yield from map(texts, range(rows.num_shards))
+
+
+@contextmanager
+def _hub_errors(hub: HubDataset) -> Iterator[None]:
+    try:
+        yield
     except UserError:
         raise
     except Exception as error:  # the library, its HTTP client and each file format have errors of their own
@@ -65,10 +84,10 @@ def _lines(path: Path) -> Iterator[str]:
         with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(file, 1):
                 if _UNDECODED.search(line):
-                    raise UserError(f"{path}, line {number}: not UTF-8: save or convert the file as UTF-8")
+                    raise BadInput(f"{path}, line {number}: not UTF-8: save or convert the file as UTF-8")
                 yield line
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: broken gzip file ({first_line(error)})") from error
+        raise BadInput(f"{path}: broken gzip file ({first_line(error)})") from error
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror})") from error
 
@@ -85,7 +104,7 @@ def _parse(path: Path, text: str, line: int = 1) -> Any:
         return json.loads(text.rstrip())
     except json.JSONDecodeError as error:
         where = f"{path}, line {line + error.lineno - 1}"
-        raise UserError(
+        raise BadInput(
             f"{where}: broken JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
         ) from error
 
@@ -117,7 +136,7 @@ def _parquet(path: Path, fields: Sequence[str]) -> Records:
             for number, row in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
                 yield f"{path}, row {number}", row
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise UserError(f"{path}: broken Parquet file ({first_line(error)})") from error
+        raise BadInput(f"{path}: broken Parquet file ({first_line(error)})") from error
 
 
 def _descend(where: str, value: Any, keys: list[str]) -> Iterator[Any]:
@@ -125,7 +144,7 @@ def _descend(where: str, value: Any, keys: list[str]) -> Iterator[Any]:
         yield value
         return
     if not isinstance(value, dict) or keys[0] not in value:
-        raise UserError(f"{where}: no key {keys[0]!r}: check the source's `records`")
+        raise BadInput(f"{where}: no key {keys[0]!r}: check the source's `records`")
     children = value[keys[0]]
     for child in children if isinstance(children, list) else [children]:
         yield from _descend(where, child, keys[1:])
@@ -146,10 +165,10 @@ def _value_lines(where: str, value: Any) -> list[str]:
         return value.splitlines()
     if isinstance(value, list):
         return [line for item in value for line in _value_lines(where, item)]
-    raise UserError(f"{where}: expected a string or a list of strings, found {type(value).__name__}")
+    raise BadInput(f"{where}: expected a string or a list of strings, found {type(value).__name__}")
 
 
 def _require(where: str, field: str, names: Iterable[str]) -> None:
     if field not in names:
         found = ", ".join(map(repr, islice(names, 12))) or "none"
-        raise UserError(f"{where}: no field {field!r} (found {found}): set data.text_field, or the source's")
+        raise BadInput(f"{where}: no field {field!r} (found {found}): set data.text_field, or the source's")

@@ -2,12 +2,13 @@
 
 import logging
 import os
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from rpgcm.pretrain.corpus.readers import FORMATS, file_format, read_file, read_hub
+from rpgcm.pretrain.corpus.readers import FORMATS, Texts, file_format, read_file, read_hub
 from rpgcm.pretrain.corpus.segmenters import ltp_folder
 from rpgcm.pretrain.corpus.spec import CorpusSpec, GitAsset, Source
 from runkit.assets import NpmPackage
@@ -15,10 +16,13 @@ from runkit.errors import UserError
 from runkit.git_assets import GitFolder
 
 log = logging.getLogger(__name__)
+_SLOW_SECONDS = 10
 
 
 def fetch_sources(spec: CorpusSpec) -> None:
     """Download the pinned assets and the LTP model. Hub data sets are streamed while preparing instead."""
+    if spec.prepared:
+        return
     for source in spec.active_sources.values():
         if source.hub:
             log.info("%s is streamed: `python prepare.py job=corpus` needs a network for it", source.hub.name)
@@ -45,23 +49,23 @@ def folder_state(name: str) -> object:
     return _state(folder, ("*",)) if folder.is_dir() else None
 
 
-def open_source(spec: CorpusSpec, source: Source, unsupported: Counter[str]) -> Iterator[Iterable[str]]:
-    """A source's texts, read lazily. Files of other formats are counted, by suffix, in `unsupported`."""
+def open_source(spec: CorpusSpec, source: Source, unsupported: Counter[str]) -> Iterator[Texts]:
+    """The texts of each file, read lazily. Other formats are counted, by suffix, in `unsupported`."""
     fields = source.text_field or spec.text_field
     if source.hub:
         return read_hub(source.hub, fields)
     root = _root(spec, source)
-    found = _list_files(root, source.include)
-    files = [path for path in found.values() if file_format(path)]
+    folder, found = _list_files(root, source.include)
+    files = [name for name in found if file_format(folder / name)]
     if not files:
         matching = "" if source.include == ("*",) else f" matching {' '.join(source.include[:5])}"
         raise UserError(f"{root}: found no file{matching} that is {FORMATS}")
-    if others := [path for path in found.values() if not file_format(path)]:
+    if others := [folder / name for name in found if not file_format(folder / name)]:
         unsupported.update(path.suffix.lower() or "no suffix" for path in others)
         log.warning("Left out %d file(s), such as %s: not %s", len(others), others[0], FORMATS)
     if unmatched := [glob for glob in source.include if not any(fnmatchcase(name, glob) for name in found)]:
         log.warning("%s: %d pattern(s) match no file, such as %s", root, len(unmatched), unmatched[0])
-    return (text for path in files for text in read_file(path, fields, source.records))
+    return (read_file(folder / name, fields, source.records) for name in files)
 
 
 def _root(spec: CorpusSpec, source: Source) -> Path:
@@ -78,31 +82,38 @@ def _root(spec: CorpusSpec, source: Source) -> Path:
     return NpmPackage(asset.npm, asset.version, asset.sha256, tuple(members)).fetch() / asset.folder
 
 
-def _list_files(root: Path, include: tuple[str, ...]) -> dict[str, Path]:
-    """The visible files that match a pattern, by relative name, in sorted order."""
+def _list_files(root: Path, include: tuple[str, ...]) -> tuple[Path, list[str]]:
+    """A folder, and the sorted names within it of the visible files that match a pattern."""
     if root.is_file():
-        return {root.name: root}
+        return root.parent, [root.name]
 
     def refuse(error: OSError) -> None:
         raise UserError(f"{error.filename}: cannot be read ({error.strerror})") from error
 
-    files, visited = {}, set()
+    files, visited = [], set()
     for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:  # a link back to a folder already read
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            relative = path.relative_to(root).as_posix()
-            if any(fnmatchcase(relative, glob) for glob in include):
-                files[relative] = path
-    return dict(sorted(files.items()))
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        for name in names:
+            if not name.startswith(".") and any(fnmatchcase(prefix + name, glob) for glob in include):
+                files.append(prefix + name)
+    return root, sorted(files)
 
 
 def _state(root: Path, include: tuple[str, ...]) -> object:
+    started = time.monotonic()
     try:
-        stats = {name: path.stat() for name, path in _list_files(root, include).items()}
+        folder, names = _list_files(root, include)
+        stats = ((name, (folder / name).stat()) for name in names)
+        files = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
     except OSError as error:
         raise UserError(f"{error.filename}: cannot be read ({error.strerror})") from error
-    return root.resolve(), [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
+    if (seconds := time.monotonic() - started) > _SLOW_SECONDS:
+        log.info(
+            "%s: checking %d files took %d s; data.prepared=<folder> skips it", root, len(files), seconds
+        )
+    return root.resolve(), files

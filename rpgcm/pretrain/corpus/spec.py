@@ -1,7 +1,7 @@
 """The settings of a corpus: the keys of conf/data/*.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -69,6 +69,7 @@ class Source(Settings):
 
 class CorpusSpec(Settings):
     path: LocalPath | None = None
+    prepared: LocalPath | None = None
     text_field: Names = ("text",)
     assets: dict[str, NpmAsset | GitAsset] = {}
     sources: dict[str, Source | None] = {}
@@ -106,6 +107,14 @@ class CorpusSpec(Settings):
         if self.path or self.mix is None:
             return None
         return {category: self.mix[category] / sum(self.mix.values()) for category in self.categories}
+
+    @property
+    def stored_settings(self) -> dict[str, Any]:
+        """The settings, other than the sources, that change what is stored."""
+        keys = {"segmenter", "heldout", "max_document_characters", "deduplicate"}
+        keys |= {"ltp_model"} if self.segmenter == "ltp" else set()
+        keys |= {"near_threshold"} if self.deduplicate == "near" else set()
+        return self.model_dump(include=keys)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

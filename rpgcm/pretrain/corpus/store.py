@@ -1,6 +1,7 @@
 """The prepared corpus on disk: a manifest, and shards of flagged code points."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,22 +31,13 @@ def shard_path(folder: Path, index: int) -> Path:
     return folder / f"{index:05}.u32"
 
 
-class StreamWriter:
-    """Appends to a stream. Every shard but the last is full, so a position's shard is a division away."""
-
-    def __init__(self, folder: Path, shard_characters: int) -> None:
-        self.folder = folder
-        self.shard_characters = shard_characters
-        self.length = 0
-
-    def write(self, values: NDArray[np.uint32]) -> None:
-        while len(values):
-            index, used = divmod(self.length, self.shard_characters)
-            head, values = np.split(values, [self.shard_characters - used])
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with shard_path(self.folder, index).open("ab") as file:
-                file.write(head.astype(DTYPE).tobytes())
-            self.length += len(head)
+def shards(values: NDArray[np.uint32], length: int, shard_characters: int) -> Iterator[tuple[int, bytes]]:
+    """What `values` add to each shard of a stream of `length`. Every shard but the last is full."""
+    while len(values):
+        index, used = divmod(length, shard_characters)
+        head, values = np.split(values, [shard_characters - used])
+        yield index, head.astype(DTYPE).tobytes()
+        length += len(head)
 
 
 class Stream:
@@ -100,6 +92,7 @@ class Corpus:
                 f"{path}: format version {version}, but this release reads version {FORMAT_VERSION}: "
                 "upgrade rpgcm, or prepare the corpus again"
             )
+        self.settings: dict[str, Any] = manifest["settings"]
         self.categories: list[str] = manifest["categories"]
         self.character_counts: dict[str, int] = manifest["character_counts"]
         self.stats: dict[str, Any] = manifest["stats"]

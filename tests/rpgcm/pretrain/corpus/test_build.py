@@ -10,7 +10,17 @@ import numpy as np
 import pytest
 from opencc import OpenCC
 
-from rpgcm.pretrain.corpus import DOCUMENT_START, WORD_START, Corpus, build, duplicates, store
+from rpgcm.pretrain.corpus import (
+    DOCUMENT_START,
+    WORD_START,
+    Corpus,
+    build,
+    duplicates,
+    reading,
+    repeats,
+    spool,
+    store,
+)
 from rpgcm.pretrain.corpus.parallel import ordered_map
 from runkit.errors import UserError
 
@@ -46,6 +56,16 @@ def test_signatures_estimate_jaccard_similarity(passages):
     assert (rows[7] == duplicates.signatures([windows[7]])[0]).all()
 
 
+def test_repeats_are_found_a_few_keys_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(repeats, "AT_ONCE", 16)
+    keys = np.random.default_rng(0).zipf(1.5, 500).astype(np.uint64)  # one key fills many chunks
+    pieces = list(repeats.repeats(np.array_split(keys, 30), len(keys), tmp_path / "keys"))
+    found = [pair for later, earlier in pieces for pair in zip(later, earlier, strict=True)]
+    firsts = map(keys.tolist().index, keys)
+    assert sorted(found) == [(i, first) for i, first in enumerate(firsts) if i != first]
+    assert max(len(later) for later, _ in pieces) <= 16
+
+
 def test_a_document_stays_on_its_side_when_the_corpus_grows(passages, records, prepare, stored):
     small = stored(prepare(records(passages[:150]), heldout=0.2), "heldout")
     large = stored(prepare(records(passages[::-1], "b.jsonl"), heldout=0.2), "heldout")
@@ -72,10 +92,12 @@ def test_one_long_file_fills_both_sides(passages, write, prepare, stored):
 
 
 def test_workers_and_shards_do_not_change_the_result(passages, records, prepare, tmp_path, monkeypatch):
-    path = records(passages + passages[:9])
+    path = records(passages + passages[:9] + [text[1:] for text in passages[::20]])
     whole = prepare(path, heldout=0.1)
     monkeypatch.setenv("RPGCM_CACHE", str(tmp_path / "other"))
-    monkeypatch.setattr(build, "BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(spool, "AT_ONCE", 70)
+    monkeypatch.setattr(repeats, "AT_ONCE", 50)
     monkeypatch.setattr(store, "SHARD_CHARACTERS", 1000)
     sharded = prepare(path, heldout=0.1, workers=3)
     assert (sharded.folder.name, sharded.stats) == (whole.folder.name, whole.stats)
@@ -94,14 +116,28 @@ def test_the_cache_follows_files_and_settings(passages, records, prepare, monkey
     first = prepare(path).folder
     assert prepare(path, heldout=0.5).folder != first
     with monkeypatch.context() as patch:
-        patch.delattr(build, "_Builder")
+        patch.delattr(build, "load_segmenter")
+        patch.delattr(build, "locked")  # a read-only cache could not give one
         assert prepare(path, workers=2, mix={"other": 1}).folder == first
     os.utime(path, (1, 1))
     assert prepare(path).folder != first
 
 
+def test_a_corpus_that_is_named_needs_no_sources(passages, records, prepare, stored):
+    path = records(passages[:5])
+    folder = prepare(path).folder
+    path.unlink()
+    assert stored(prepare(path, prepared=folder)) == passages[:5]
+    with pytest.raises(UserError, match=r"prepared with heldout=0\.0, not 0\.5"):
+        prepare(path, prepared=folder, heldout=0.5)
+    with pytest.raises(UserError, match=r"prepared with categories=\['text'\], not \['odes'\]"):
+        prepare(sources={"a": {"category": "odes", "path": path}}, prepared=folder)
+    with pytest.raises(UserError, match="not a prepared corpus"):
+        prepare(path, prepared=folder.parent)
+
+
 def test_a_late_error_with_workers_leaves_no_cache(passages, records, prepare, cache_folder, monkeypatch):
-    monkeypatch.setattr(build, "BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 2000)
     with pytest.raises(UserError, match="line 301"):
         prepare(records([*passages, 7]), workers=2)
     assert not [path for path in cache_folder.glob("corpora/*") if path.is_dir()]

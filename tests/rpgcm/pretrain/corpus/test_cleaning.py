@@ -5,6 +5,10 @@ from hypothesis import strategies as st
 from rpgcm.pretrain.corpus.cleaning import cut, documents
 
 
+def texts(lines, size):
+    return [document for _, document in documents(lines, size)]
+
+
 @pytest.mark.parametrize(
     ("lines", "document"),
     [
@@ -18,12 +22,12 @@ from rpgcm.pretrain.corpus.cleaning import cut, documents
     ],
 )
 def test_cleaning(lines, document):
-    assert list(documents(lines, 100)) == [document]
+    assert texts(lines, 100) == [document]
 
 
 def test_long_texts_are_cut_at_paragraphs_then_sentences():
-    assert list(documents(["甲乙。丙丁", "戊己。庚辛", "壬癸"], 8)) == ["甲乙。丙丁", "戊己。庚辛壬癸"]
-    assert list(documents(["甲曰「乙。」丙，丁戊己。"], 8)) == ["甲曰「乙。」", "丙，丁戊己。"]
+    assert texts(["甲乙。丙丁", "戊己。庚辛", "壬癸"], 8) == ["甲乙。丙丁", "戊己。庚辛壬癸"]
+    assert texts(["甲曰「乙。」丙，丁戊己。"], 8) == ["甲曰「乙。」", "丙，丁戊己。"]
 
 
 @given(st.text("子曰。，」 a"), st.integers(1, 9))
@@ -35,7 +39,14 @@ def test_cutting_loses_nothing(text, size):
 
 @given(st.lists(st.text(st.characters() | st.sampled_from("子。 \n\r\u2028\ud800"))), st.integers(1, 20))
 def test_documents_are_single_lines_within_the_size(lines, size):
-    for document in documents(lines, size):
+    for document in texts(lines, size):
         assert document.splitlines() == [document.strip()]
         assert len(document) <= size
         document.encode()
+
+
+@given(st.lists(st.text("子曰。，」 a")), st.integers(1, 9))
+def test_a_text_can_be_taken_up_at_any_document(lines, size):
+    whole = list(documents(lines, size))
+    for number, (place, _) in enumerate(whole):
+        assert list(documents(lines, size, place)) == whole[number:]

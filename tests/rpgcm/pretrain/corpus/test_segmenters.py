@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import BertTokenizer
 
-from rpgcm.pretrain.corpus import CODE_POINT, WORD_START, CorpusSpec, build
+from rpgcm.pretrain.corpus import CODE_POINT, WORD_START, CorpusSpec, reading
 from rpgcm.pretrain.corpus.segmenters import encode, load_segmenter
 from runkit.errors import UserError
 
@@ -90,7 +90,7 @@ def neural_ltp(tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_neural_ltp_segments_past_its_512_tokens(workers, neural_ltp, write, prepare, monkeypatch):
-    monkeypatch.setattr(build, "BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 100)
     documents = [["学", "习之"] * 56 + ["。", " ", "𠀀", "学之"], ["习", "学之", "。"] * 400]
     path = write("a.json", json.dumps(["".join(document) for document in documents]))
     corpus = prepare(path, segmenter="ltp", ltp_model=str(neural_ltp), workers=workers, deduplicate="none")

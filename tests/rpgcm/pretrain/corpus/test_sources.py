@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 from pydantic import ValidationError
 
-from rpgcm.pretrain.corpus import CorpusSpec, fetch_sources, find_corpus, prepare_corpus
+from rpgcm.pretrain.corpus import CorpusSpec, fetch_sources, find_corpus, prepare_corpus, reading, spool
 from runkit.errors import UserError
 from runkit.git_assets import GitFolder
 
@@ -129,10 +129,39 @@ def test_git_failures_are_user_errors(repository):
         GitFolder(url, commit, "今文").fetch()
 
 
-def test_a_hub_data_set_is_streamed(passages, write, prepare, stored, tmp_path, monkeypatch):
+@pytest.fixture
+def datasets(tmp_path, monkeypatch):
     datasets = pytest.importorskip("datasets")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    return datasets
+
+
+def test_a_hub_data_set_resumes_at_the_file_that_failed(
+    datasets, passages, write, prepare, stored, monkeypatch
+):
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 200)
+    monkeypatch.setattr(spool, "COMMIT_BATCHES", 1)
+    for part in range(3):
+        lines = (json.dumps({"text": text}) for text in passages[10 * part : 10 * part + 10])
+        folder = write(f"wiki/train-{part}.jsonl", "\n".join(lines)).parent
+    shard, opened = datasets.IterableDataset.shard, []
+
+    def flaky(rows, count, index):
+        opened.append(index)
+        if len(opened) == 3:
+            raise ConnectionError("reset by peer")
+        return shard(rows, count, index)
+
+    monkeypatch.setattr(datasets.IterableDataset, "shard", flaky)
+    sources = {"a": {"category": "text", "hub": {"name": str(folder)}}}
+    with pytest.raises(UserError, match="reset by peer"):
+        prepare(sources=sources)
+    assert stored(prepare(sources=sources)) == passages[:30]
+    assert opened == [0, 1, 2, 1, 2]
+
+
+def test_a_hub_data_set_is_streamed(datasets, passages, write, prepare, stored):
     folder = write("wiki/train.jsonl", "\n".join(json.dumps({"body": text}) for text in passages)).parent
     source = {"category": "text", "hub": {"name": str(folder)}, "max_characters": len("".join(passages[:7]))}
     assert stored(prepare(sources={"a": source}, text_field="body")) == passages[:7]
