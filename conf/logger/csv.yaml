@@ -1,3 +1,3 @@
 defaults: [wandb]
 
-wandb_project: null # only the CSV files in the run folder
+wandb_project: null # only history.csv in the run folder
