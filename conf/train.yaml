@@ -69,3 +69,5 @@ hydra: # every output goes to run_dir
     app_name: RPGCM
   run:
     dir: .
+  sweep: # --multirun puts each job in a subfolder of run_dir, and Hydra's own files are thrown away
+    dir: ${scratch_dir:}
