@@ -22,7 +22,7 @@ class NaiveObjective(nn.Module):
 
     def __init__(self, fast: Objective, our_kernels: bool = False) -> None:
         super().__init__()
-        self.fast, self.our_kernels = fast, our_kernels
+        self.fast, self.model, self.our_kernels = fast, fast.model, our_kernels
 
     def forward(self, batch: Batch) -> dict[str, Scores]:
         fast, encoder, packed = self.fast, self.fast.model.rpgcm, batch.packed

@@ -1,5 +1,6 @@
 """Ask an exported model for the characters that fit a gap."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from rpgcm.model import RpgcmForMaskedLM
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER
 from runkit.errors import UserError, first_line
+from runkit.meters import Table
 
 
 class Candidate(NamedTuple):
@@ -27,6 +29,16 @@ def load_export(folder: str | Path) -> tuple[RpgcmForMaskedLM, RpgcmTokenizer]:
 def fill_mask(folder: str | Path, text: str, top_k: int = 5) -> list[list[Candidate]]:
     """For each [MASK] in `text`, the likeliest whole characters with their probabilities."""
     return rank_characters(*load_export(folder), text, top_k)
+
+
+def mask_table(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, texts: Sequence[str]) -> Table:
+    """A row for each [MASK] of each text."""
+    rows = [
+        (text, number, "  ".join(f"{character} {probability:.1%}" for character, probability in candidates))
+        for text in texts
+        for number, candidates in enumerate(rank_characters(model, tokenizer, text), 1)
+    ]
+    return Table(("text", "mask", "candidates"), rows)
 
 
 @torch.no_grad()

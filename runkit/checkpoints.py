@@ -1,76 +1,179 @@
-"""A run's checkpoint: written whole or not at all, versioned, and never replaced by broken weights."""
+"""Checkpoints on disk: whole or absent, checked before use, and holding no code.
 
+checkpoints/step-00000500/manifest.json            the format's version, and each file's CRC-32
+checkpoints/step-00000500/rank-00000.safetensors   a rank's shards; its header says where each belongs
+"""
+
+import json
+import logging
 import os
+import shutil
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.plugins import TorchCheckpointIO
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 
-from runkit.errors import UserError, first_line
+from runkit import world
+from runkit.errors import SharedError, UserError, first_line
+from runkit.run_folder import saved_checkpoints
+from runkit.shards import Shard
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
 
-class CheckpointFiles(TorchCheckpointIO):
-    """Lightning writes to the temporary folder and then moves, which across file systems is a plain copy."""
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        partial = Path(path).with_suffix(".partial")
+    @property
+    def progress(self) -> dict[str, Any]:
+        """All that is not a tensor, such as "step"."""
+        with safe_open(self.folder / _file_name(0), "pt") as file:
+            return json.loads(file.metadata()["progress"])
+
+    @torch.no_grad()
+    def fill(self, shards: Mapping[str, Shard], prefix: str = "") -> None:
+        """Copy into each shard its part of the tensor that was saved as `prefix` + its name."""
+        wanted = {prefix + name: shard for name, shard in shards.items()}
+        filled: Counter[str] = Counter()
+        for path in sorted(self.folder.glob("rank-*.safetensors")):
+            with safe_open(path, "pt") as file:
+                for name, (start, shape) in json.loads(file.metadata()["shards"]).items():
+                    if (shard := wanted.get(name)) is None or shard.shape != tuple(shape):
+                        continue
+                    saved = file.get_slice(name)
+                    begin = max(start, shard.start)
+                    end = min(start + saved.get_shape()[0], shard.start + len(shard.values))
+                    if begin < end:
+                        shard.values[begin - shard.start : end - shard.start] = saved[
+                            begin - start : end - start
+                        ]
+                        filled[name] += end - begin
+        for name, shard in wanted.items():
+            if filled[name] != len(shard.values):
+                raise UserError(
+                    f"{self.folder}: has no {name} of shape {shard.shape}, so it is another model's"
+                )
+
+
+def save_checkpoint(
+    run_dir: Path, shards: Mapping[str, Shard], progress: Mapping[str, Any], keep: int
+) -> Checkpoint:
+    """Every rank calls this. Older checkpoints are deleted only once the new one is safely on disk."""
+    folder = run_dir / "checkpoints" / f"step-{progress['step']:08d}"
+    partial, leader = folder.with_name(".partial"), world.rank() == 0
+    try:
+        with world.together(), _explaining_failure(folder):
+            if leader:
+                shutil.rmtree(partial, ignore_errors=True)  # left by a killed run
+                partial.mkdir(parents=True)
+        with world.together(), _explaining_failure(folder):
+            checksum = _write_shards(partial / _file_name(world.rank()), shards, progress)
+        files = {_file_name(rank): crc for rank, crc in enumerate(world.gather(checksum))}
+        with world.together(), _explaining_failure(folder):
+            if leader:
+                manifest = partial / "manifest.json"
+                manifest.write_text(json.dumps({"format_version": FORMAT_VERSION, "crc32": files}, indent=2))
+                _sync(manifest, partial)
+                partial.rename(folder)
+                _sync(folder.parent)
+                for old in saved_checkpoints(run_dir)[:-keep]:
+                    shutil.rmtree(old.rename(partial))  # renamed first, so that a kill leaves no half of one
+    except SharedError:
+        if leader:
+            shutil.rmtree(partial, ignore_errors=True)
+        raise
+    return Checkpoint(folder)
+
+
+def newest_checkpoint(run_dir: Path) -> Checkpoint | None:
+    """The newest that is intact. Every rank calls this, and checks a share of its files."""
+    damaged: dict[Path, str] = {}
+    for folder in reversed(world.gather(saved_checkpoints(run_dir))[0]):
+        with world.together():
+            damage = _find_damage(folder)
+        if causes := [cause for cause in world.gather(damage) if cause]:
+            damaged[folder] = causes[0]
+            continue
+        for broken, cause in damaged.items():
+            aside = broken.with_name(f"damaged-{broken.name}")
+            log.warning("WARNING: %s is damaged (%s). Falling back to %s", broken, cause, folder.name)
+            if world.rank() == 0:
+                shutil.rmtree(aside, ignore_errors=True)
+                broken.rename(aside)
+        return Checkpoint(folder)
+    if damaged:
+        details = "; ".join(f"{folder.name}: {cause}" for folder, cause in damaged.items())
+        raise SharedError(
+            f"{run_dir / 'checkpoints'}: every checkpoint is damaged ({details}). "
+            "Restore one, or delete them to start again."
+        )
+    return None
+
+
+def _write_shards(path: Path, shards: Mapping[str, Shard], progress: Mapping[str, Any]) -> int:
+    shares = {name: shard.share(world.rank(), world.size()) for name, shard in shards.items()}
+    shares = {name: shard for name, shard in shares.items() if len(shard.values)}
+    places = {name: (shard.start, shard.shape) for name, shard in shares.items()}
+    header = {"shards": json.dumps(places), "progress": json.dumps(progress)}
+    save_file({name: shard.values.cpu() for name, shard in shares.items()}, path, header)
+    path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors would keep it from the user's colleagues
+    _sync(path)
+    return _checksum(path)
+
+
+def _find_damage(folder: Path) -> str | None:
+    path = folder / "manifest.json"
+    try:
+        manifest = json.loads(path.read_bytes())
+        if (version := manifest["format_version"]) > FORMAT_VERSION:
+            raise UserError(f"{folder}: format version {version} needs a newer release of rpgcm")
+        for name, checksum in list(manifest["crc32"].items())[world.rank() :: world.size()]:
+            if _checksum(path := folder / name) != checksum:
+                return f"{name} does not match its checksum"
+    except OSError as error:
+        return f"{path.name}: {error.strerror}"
+    except (ValueError, KeyError, TypeError):
+        return f"{path.name} is not a checkpoint's manifest"
+    return None
+
+
+@contextmanager
+def _explaining_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        raise UserError(
+            f"{folder}: could not be written ({first_line(error)}). Earlier checkpoints are intact: "
+            "if the disk is full, free some space and run the same command again."
+        ) from error
+
+
+def _file_name(rank: int) -> str:
+    return f"rank-{rank:05d}.safetensors"
+
+
+def _checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                torch.save(checkpoint | {"format_version": FORMAT_VERSION}, file)
-                file.flush()
-                os.fsync(file.fileno())
-        except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter
-            partial.unlink(missing_ok=True)
-            raise UserError(
-                f"{path}: could not be written ({first_line(error)}); is the disk full?"
-            ) from error
-        partial.replace(path)
-
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        try:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            version = checkpoint["format_version"]
-        except (OSError, RuntimeError, EOFError, KeyError, UnpicklingError) as error:
-            raise UserError(f"{path}: not a readable checkpoint ({first_line(error)})") from error
-        if version > FORMAT_VERSION:
-            raise UserError(f"{path}: format version {version} needs a newer release of rpgcm")
-        return checkpoint
-
-
-class Checkpointer(Callback):
-    """Saves every few steps. A checkpoint always stands for a whole number of steps."""
-
-    def __init__(self, file: Path, every: int) -> None:
-        self.file, self.every = file, every
-        self._saved: int | None = None  # the step that is on disk, or at which training began
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._saved = trainer.global_step
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.global_step % self.every == 0:
-            self.save(trainer)
-
-    def save(self, trainer: Trainer) -> None:
-        if trainer.global_step == self._saved:
-            return
-        if not all(parameter.isfinite().all() for parameter in trainer.lightning_module.parameters()):
-            raise UserError(f"The weights are not finite by step {trainer.global_step}: lower optimizer.lr")
-        trainer.save_checkpoint(self.file)
-        self._saved = trainer.global_step
-
-    def on_load_checkpoint(
-        self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        # Lightning finds step boundaries by counting micro-batches. The saved count is wrong if the run was
-        # stopped inside a step, or now splits its steps differently.
-        done = checkpoint["global_step"] * trainer.accumulate_grad_batches
-        progress = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
-        for scope in ("total", "current"):
-            progress[scope] = dict.fromkeys(progress[scope], done)
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

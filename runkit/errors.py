@@ -8,6 +8,10 @@ class UserError(Exception):
     """Something the user can fix. The message is one line: the file or key, the cause, what to do."""
 
 
+class SharedError(UserError):
+    """A `UserError` that every rank of a run raises at once, so that only one need report it."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

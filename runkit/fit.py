@@ -1,25 +1,28 @@
-"""Run a module on Lightning: loaders, checkpoints and resuming."""
+"""Run a module on Lightning, on any number of ranks, from wherever its run stands."""
 
 import logging
-import signal
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from lightning import Callback, Trainer
+from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader, Dataset
 
-from runkit.checkpoints import Checkpointer, CheckpointFiles
+from runkit import world
+from runkit.checkpointer import Checkpointer
+from runkit.checkpoints import Checkpoint, newest_checkpoint
+from runkit.layout import Layout
 from runkit.module import TrainingModule
 from runkit.reporter import Reporter
-from runkit.run_folder import checkpoint_file
+from runkit.signals import on_stop_signal, shield_loader
+from runkit.strategies import make_strategy
 
 log = logging.getLogger(__name__)
 
@@ -28,100 +31,130 @@ log = logging.getLogger(__name__)
 class Schedule:
     """Counts are in optimizer steps."""
 
-    accelerator: str
-    precision: str
     max_steps: int
-    accumulation: int  # micro-batches in a step
+    accumulation: int  # micro-batches in a step, on each rank
     log_every: int
     validate_every: int
     checkpoint_every: int
-    loader_workers: int
-    seed: int
+    checkpoint_minutes: float | None = None
+    keep_checkpoints: int = 3
+    loader_workers: int = 0
+    seed: int = 0
+    deterministic: bool = False
+
+
+class Fitted(NamedTuple):
+    metrics: dict[str, float]  # the last value of each
+    checkpoint: Checkpoint  # of the last step: the way to the whole weights, however they were sharded
 
 
 def fit(
     module: TrainingModule,
     train: Dataset[Any],
-    validation: Dataset[Any] | None,
+    validation: Any,
     *,
+    layout: Layout,
     schedule: Schedule,
     run_dir: Path,
     loggers: Sequence[Logger] = (),
-) -> dict[str, float]:
-    """Train, or go on from the run's checkpoint, and return the last value of every metric.
+) -> Fitted:
+    """Train, or go on from the run's newest checkpoint. Every rank calls this, inside `launch`.
 
-    `train[i]` must be the run's i-th micro-batch and depend on nothing but i.
+    Args:
+        train: `train[i]` is the run's i-th micro-batch, and depends on nothing but i. The ranks take turns.
+        validation: A sized collection of batches, which may be empty. Each counts once.
+        loggers: This rank's.
     """
-    # Lightning's advice on loaders and folders does not fit a loader that starts wherever it is asked to.
-    warnings.filterwarnings(
-        "ignore", ".*(have many workers|not resumable|is not empty|LeafSpec|no `val_dataloader`)"
+    # Lightning's advice on loaders, devices and launching does not fit a run that sees to these itself.
+    advice = "have many workers|LeafSpec|no `val_dataloader`|GPU available but|`srun` command is available"
+    warnings.filterwarnings("ignore", f".*({advice})")
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)  # its banner and adverts
+
+    checkpoint = newest_checkpoint(run_dir)
+    step = checkpoint.progress["step"] if checkpoint else 0
+    if checkpoint:
+        log.info("Resuming from %s", checkpoint.folder)
+    first = step * schedule.accumulation * world.size() + world.rank()
+
+    strategy = make_strategy(layout)
+    reporter = Reporter(loggers, schedule.log_every, len(validation))
+    checkpointer = Checkpointer(
+        run_dir,
+        strategy,
+        reporter,
+        resume_from=checkpoint,
+        steps=schedule.checkpoint_every,
+        minutes=schedule.checkpoint_minutes,
+        keep=schedule.keep_checkpoints,
     )
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)  # its banner and adverts
-    reporter = Reporter(schedule.log_every)
-    last = checkpoint_file(run_dir)
-    checkpointer = Checkpointer(last, schedule.checkpoint_every)
-    trainer = Trainer(
-        accelerator=schedule.accelerator,
-        devices=1,
-        precision=schedule.precision,  # type: ignore[arg-type]
+    # A step is saved before it is validated, so a resumed run may still owe its validation.
+    validate_first = step % schedule.validate_every == 0 or step >= schedule.max_steps
+    trainer = _Trainer(
+        strategy=strategy,
+        accelerator=layout.accelerator,
+        devices=layout.devices,
+        num_nodes=layout.nodes,
+        precision=layout.precision,  # type: ignore[arg-type]
+        deterministic=schedule.deterministic,
         max_steps=schedule.max_steps,
         max_epochs=-1,
         accumulate_grad_batches=schedule.accumulation,
         val_check_interval=schedule.validate_every * schedule.accumulation,
         check_val_every_n_epoch=None,
-        num_sanity_val_steps=0,
-        callbacks=[reporter, _SeedEachStep(schedule.seed), checkpointer],
-        plugins=[CheckpointFiles()],
+        num_sanity_val_steps=-1 if validate_first else 0,
+        callbacks=[_SeedEachBatch(schedule.seed, first), reporter, checkpointer, _ValidateLastStep()],
+        plugins=[LightningEnvironment()] if layout.strategy == "single" else None,  # not SLURM's handlers
         enable_checkpointing=False,
-        logger=list(loggers) or False,
+        logger=False,
         enable_progress_bar=False,
         enable_model_summary=False,
         use_distributed_sampler=False,
+        inference_mode=False,  # sharded weights that were gathered in that mode could not be trained
     )
 
-    def loader(dataset: Dataset[Any], order: Any = None) -> DataLoader[Any]:
-        cuda = schedule.accelerator == "cuda"
-        return DataLoader(dataset, None, sampler=order, num_workers=schedule.loader_workers, pin_memory=cuda)
-
-    held_out = None if validation is None else loader(validation)
-    resuming = last.exists()
-    if resuming:
-        log.info("Resuming from %s", last)
-    elif held_out is not None:
-        trainer.validate(module, held_out, verbose=False)
-    try:
-        batches = loader(train, _FromCurrentStep(trainer))
-        trainer.fit(module, batches, held_out, ckpt_path=last if resuming else None)
-    except SIGTERMException:
-        checkpointer.save(trainer)
-        log.warning(
-            "Stopped by SIGTERM after step %d: the same run_dir resumes from there", trainer.global_step
+    def loader(dataset: Dataset[Any], order: Iterable[int]) -> DataLoader[Any]:
+        return DataLoader(
+            dataset,
+            batch_size=None,
+            sampler=order,
+            num_workers=schedule.loader_workers,
+            worker_init_fn=shield_loader,
+            pin_memory=layout.accelerator == "cuda",
         )
-        raise SystemExit(128 + signal.SIGTERM) from None
-    checkpointer.save(trainer)
-    if held_out is not None and (resuming or trainer.global_step % schedule.validate_every):
-        trainer.validate(module, held_out, verbose=False)
-    return {"step": trainer.global_step, **reporter.latest}
+
+    # Sharded ranks must all run as many batches, so some repeat the last, and the reporter ignores it.
+    turns = range(0, len(validation), world.size())
+    held_out = [min(turn + world.rank(), len(validation) - 1) for turn in turns]
+    with on_stop_signal(checkpointer.request_stop):
+        trainer.fit(
+            module,
+            loader(train, count(first, world.size())),
+            loader(validation, held_out) if held_out else None,
+        )
+    assert checkpointer.latest is not None
+    return Fitted({"step": trainer.global_step, **reporter.latest}, checkpointer.latest)
 
 
-class _FromCurrentStep:
-    """Micro-batch indices, from wherever the trainer stands once it has loaded its checkpoint."""
-
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer = trainer
-
-    def __iter__(self) -> Iterator[int]:
-        yield from count(self.trainer.global_step * self.trainer.accumulate_grad_batches)
+class _Trainer(Trainer):
+    @property
+    def received_sigterm(self) -> bool:
+        """Lightning would leave without saving. The `Checkpointer` answers the signal instead."""
+        return False
 
 
-class _SeedEachStep(Callback):
-    """Seeds each step's dropout from the step's number, so that a checkpoint needs no generator state."""
+class _SeedEachBatch(Callback):
+    """Seeds dropout from the micro-batch's number, so that a checkpoint needs no generator's state."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
-        self.step = -1
+    def __init__(self, seed: int, first: int) -> None:
+        self.seed, self.first = seed, first
 
-    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.global_step != self.step:
-            self.step = trainer.global_step
-            torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, index: int) -> None:
+        number = self.first + index * world.size()
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0]))
+
+
+class _ValidateLastStep(Callback):
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        # Lightning validates when it is told to stop, but not when it reaches max_steps.
+        trainer.should_stop = trainer.global_step >= trainer.max_steps

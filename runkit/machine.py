@@ -2,10 +2,16 @@
 
 import ctypes
 import platform
+import resource
+import sys
+import timeit
+import warnings
+from functools import cache
 from pathlib import Path
 
 import psutil
 import torch
+from lightning.fabric.utilities.throughput import get_available_flops
 
 from runkit.errors import UserError
 
@@ -32,13 +38,35 @@ def pick_precision(requested: str, accelerator: str) -> str:
 
 
 def available_bytes(accelerator: str) -> int:
-    """Free memory on the device, within a container's limit if there is one."""
+    """A GPU's whole memory, which is known without claiming it, or the host's free memory."""
     if accelerator == "cuda":
-        return int(torch.cuda.mem_get_info()[0])
+        return int(torch.cuda.get_device_properties(0).total_memory)
     limit = Path("/sys/fs/cgroup/memory.max")
     capped = limit.read_text().strip() if limit.exists() else "max"
     free = psutil.virtual_memory().available
     return free if capped == "max" else min(free, int(capped))
+
+
+def peak_bytes(device: torch.device) -> int:
+    """The most that this process has held: of a GPU's memory, or else of the host's."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+@cache
+def peak_flops(device: torch.device, precision: str) -> float:
+    """The data sheet's figure for a GPU that Lightning knows. For any other device, a measured one."""
+    dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision, torch.float32)
+    if device.type == "cuda":
+        if torch.cuda.get_device_name(device) == "NVIDIA H200" and dtype != torch.float32:
+            return 989e12  # Lightning's table has this card under another name
+        with warnings.catch_warnings(action="ignore"):
+            if listed := get_available_flops(device, dtype):
+                return listed
+    size = 8192 if device.type == "cuda" else 768
+    matrix = torch.randn(size, size, device=device, dtype=dtype)
+    return 2 * size**3 / min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=5))
 
 
 def keep_freed_memory() -> None:

@@ -1,12 +1,22 @@
 """Sums kept on the device between reports, so that a step never waits for a metric."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor
+
+from runkit import world
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
 
 
 class Meters:
     def __init__(self) -> None:
+        self.tables: dict[str, Table] = {}  # only rank 0's are logged
         self._sums: dict[str, Tensor] = {}
         self._sizes: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
@@ -23,9 +33,16 @@ class Meters:
         """Add to totals of work done, which are reported as rates."""
         self._counts.update(amounts)
 
+    def not_finite(self) -> list[str]:
+        """Of this rank's means."""
+        return [name for name, total in self._sums.items() if not total.isfinite()]
+
     def drain(self) -> tuple[dict[str, float], dict[str, int]]:
-        """The means and the totals since the last call."""
-        means = {name: float(total) / self._sizes[name] for name, total in self._sums.items()}
-        counts = dict(self._counts)
+        """The means and the totals since the last call, over all ranks. Every rank must call this."""
+        mine = {name: float(total) for name, total in self._sums.items()}, self._sizes, self._counts
         self._sums, self._sizes, self._counts = {}, Counter(), Counter()
-        return means, counts
+        sums, sizes, counts = totals = Counter[str](), Counter[str](), Counter[str]()
+        for theirs in world.gather(mine):
+            for total, part in zip(totals, theirs, strict=True):
+                total.update(part)
+        return {name: sums[name] / sizes[name] for name in sums}, dict(counts)

@@ -1,13 +1,15 @@
 """What every Lightning module here shares: AdamW with warm-up and decay, clipping, and metric sums."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning import LightningModule
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
 
 from runkit.meters import Meters
+from runkit.strategies import Resumable
 
 
 @dataclass(frozen=True)
@@ -24,41 +26,47 @@ class Optimization:
 
 
 class TrainingModule(LightningModule):
-    """Steps add to `self.meters`, and the `Reporter` callback logs the means."""
+    """Steps add to `self.meters`, and the `Reporter` callback logs the means.
+
+    The gradient is that of the mean of `training_step`'s losses over a step's micro-batches on all ranks.
+    Every rank must call the same submodules in the same order, and give every trained weight a gradient.
+    """
 
     def __init__(self, optimization: Optimization) -> None:
         super().__init__()
         self.optimization = optimization
         self.meters = Meters()
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        settings, steps = self.optimization, self.trainer.max_steps
+    def blocks(self) -> Sequence[nn.Module]:
+        """The submodules whose sharded weights are gathered as one. Inside a frozen one, ranks may differ."""
+        return ()
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        settings = self.optimization
         trained = [p for p in self.parameters() if p.requires_grad]
-        optimizer = torch.optim.AdamW(
-            [
-                {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
-                {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-            ],
+        groups = [
+            {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        return torch.optim.AdamW(
+            [group for group in groups if group["params"]],
             lr=settings.lr,
             betas=settings.betas,
             # A fused step would undo fp16's loss scale itself, after clipping had seen scaled gradients.
             fused=self.trainer.precision != "16-mixed",
         )
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: settings.lr_factor(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def on_train_start(self) -> None:
-        """A checkpoint brings back Adam's moments. The settings are this run's, which may have changed."""
-        settings, schedule = self.optimization, self.trainer.lr_scheduler_configs[0].scheduler
-        lr = settings.lr * settings.lr_factor(self.global_step, self.trainer.max_steps)
-        groups = self.trainer.optimizers[0].param_groups
-        for group, decay in zip(groups, (settings.weight_decay, 0.0), strict=True):
-            group.update(lr=lr, betas=settings.betas, weight_decay=decay)
-        schedule.base_lrs = [settings.lr] * len(groups)
+    def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
+        """The rate is a function of the step, so a checkpoint holds no schedule."""
+        settings = self.optimization
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = settings.lr * settings.lr_factor(self.global_step, self.trainer.max_steps)
 
     def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.parameters(), self.optimization.clip or torch.inf, foreach=True
-        )
-        # fp16 overflows now and then by design, and the step is skipped.
-        self.meters.add("optimizer/gradient_norm", norm.nan_to_num(posinf=0))
+        if (norm := cast(Resumable, self.trainer.strategy).clip(self.optimization.clip)) is not None:
+            self.record_gradient_norm(norm)
+
+    def record_gradient_norm(self, norm: Tensor) -> None:
+        if self.trainer.precision == "16-mixed":  # which overflows now and then by design, and skips the step
+            norm = norm.nan_to_num(posinf=0)
+        self.meters.add("optimizer/gradient_norm", norm)

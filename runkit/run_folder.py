@@ -1,6 +1,7 @@
 """The folder of one run: its config, metrics, checkpoints and export."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,8 @@ from runkit.errors import UserError
 
 
 @contextmanager
-def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> Iterator[bool]:
-    """Hold the folder for this process, record the config, and yield whether there is a checkpoint.
-
-    `fixed` names the keys, or whole sections, that may not differ from those of the run being resumed.
-    """
+def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> Iterator[None]:
+    """Hold the folder for this process and record the config, once it has passed `check_resume`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -26,28 +24,33 @@ def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) ->
     except OSError as error:
         raise UserError(f"{folder}: cannot be used as run_dir ({error.strerror})") from error
     with lock:
-        file = folder / "config.yaml"
-        resuming = checkpoint_file(folder).exists()
-        if resuming and not file.exists():
-            raise UserError(
-                f"{file}: missing, so the checkpoint beside it cannot be checked: use a new run_dir"
-            )
-        if resuming:
-            before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
-            changed = [
-                key
-                for key in sorted(before.keys() & now.keys())  # a key that a later release adds is no change
-                if before[key] != now[key] and any(f"{key}.".startswith(f"{name}.") for name in fixed)
-            ]
-            if changed:
-                details = ", ".join(f"{key} was {before[key]}" for key in changed)
-                raise UserError(f"{folder}: cannot resume with other settings ({details}): use a new run_dir")
-        _write(file, yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False))
-        yield resuming
+        check_resume(folder, config, fixed)
+        _write(folder / "config.yaml", yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False))
+        yield
 
 
-def checkpoint_file(folder: Path) -> Path:
-    return folder / "checkpoints" / "last.ckpt"
+def check_resume(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
+    """`fixed` names the keys, or whole sections, that may not differ from those of a run with checkpoints.
+
+    A key named "contents" stands for what its section's other keys lead to, such as the text in some files.
+    Those keys may change as long as it does not.
+    """
+    if not saved_checkpoints(folder):
+        return
+    if not (file := folder / "config.yaml").exists():
+        raise UserError(f"{file}: missing, so the checkpoints beside it cannot be checked: use a new run_dir")
+    before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
+    # A key that a later release adds is no change.
+    changed = [key for key in sorted(before.keys() & now.keys()) if before[key] != now[key]]
+    sections = [name.removesuffix(".contents") if name in changed else name for name in fixed]
+    if refused := [key for key in changed if any(f"{key}.".startswith(f"{name}.") for name in sections)]:
+        details = ", ".join(f"{key} was {before[key]}" for key in refused)
+        raise UserError(f"{folder}: cannot resume with other settings ({details}): use a new run_dir")
+
+
+def saved_checkpoints(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted((folder / "checkpoints").glob("step-" + "[0-9]" * 8))
 
 
 def write_metrics(folder: Path, metrics: Mapping[str, float]) -> None:
@@ -56,7 +59,10 @@ def write_metrics(folder: Path, metrics: Mapping[str, float]) -> None:
 
 def _write(file: Path, text: str) -> None:
     partial = file.with_suffix(".partial")
-    partial.write_text(text, encoding="utf-8")
+    with partial.open("w", encoding="utf-8") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())  # or a node's crash could leave an empty file under the real name
     partial.replace(file)
 
 

@@ -39,6 +39,8 @@ def test_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RPGCM_CACHE", str(folder))
         patch.setenv("WANDB_MODE", "offline")
+        patch.setenv("WANDB_DATA_DIR", str(folder / "wandb"))
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
         yield folder
 
 

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
 
 from rpgcm.hanzi.loans import Loan
+from rpgcm.inference import mask_table
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
 from rpgcm.model.backbone import Backbone, start_from_bert, start_from_frequencies
 from rpgcm.model.lexicon import Lexicon
@@ -19,6 +21,7 @@ from rpgcm.pretrain.masking import Masker, Masking
 from rpgcm.pretrain.module import PretrainModule
 from rpgcm.pretrain.objective import Objective
 from rpgcm.pretrain.rows import TrainingRows, row_stride
+from rpgcm.tokenization import RpgcmTokenizer
 from runkit.errors import UserError
 from runkit.module import Optimization
 from workbench.preparation import corpus_spec, resnet_weights
@@ -95,7 +98,10 @@ def build_model(
     return model
 
 
-def build_module(config: TrainConfig, model: RpgcmForMaskedLM, lexicon: Lexicon) -> PretrainModule:
+def build_module(
+    config: TrainConfig, model: RpgcmForMaskedLM, lexicon: Lexicon, tokenizer: RpgcmTokenizer | None = None
+) -> PretrainModule:
+    """With a tokenizer, each validation also fills the masks of `showcase`."""
     masking, rows = config.masking, config.batch.rows_at_once
     characters = rows * row_stride(config.batch.length)
     return PretrainModule(
@@ -109,4 +115,5 @@ def build_module(config: TrainConfig, model: RpgcmForMaskedLM, lexicon: Lexicon)
             "loan": rows * config.loans.per_row,
             "cross": characters * 2 * masking.cross_rate,
         },
+        showcase=None if tokenizer is None else partial(mask_table, model, tokenizer, config.showcase.masks),
     )

@@ -1,6 +1,5 @@
 """The command line. Nothing heavy is imported until the config is known to be valid."""
 
-import argparse
 import errno
 import logging
 import os
@@ -14,17 +13,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import hydra
-import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Transformer
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runkit.cache import fingerprint
-from runkit.errors import UserError, first_line
+from runkit.errors import UserError
 from workbench.schema import PrepareConfig, TrainConfig, validate
 
 log = logging.getLogger(__name__)
@@ -69,70 +66,10 @@ def prepare() -> None:
     _main("prepare", task)
 
 
-def sweep() -> None:
-    parser = argparse.ArgumentParser(description="Create a W&B sweep whose trials share these overrides.")
-    parser.add_argument("sweep", help=f"{_options('sweep')}, or a file like those in conf/sweep")
-    parser.add_argument("overrides", nargs="*", help="as for train.py; key=a,b sweeps that key too")
-    parser.add_argument("--print", action="store_true", help="print the sweep instead of creating it")
-    arguments = parser.parse_intermixed_args()
-    with one_line_errors():
-        definition = load_sweep(arguments.sweep, arguments.overrides)
-        if arguments.print:
-            return print(yaml.safe_dump(definition, allow_unicode=True, sort_keys=False), end="")
-        import wandb
-
-        try:
-            if not wandb.login(prompt=False, verify=False):
-                raise UserError("a sweep needs W&B online: run `wandb login`, or use train.py --multirun")
-            sweep_id = wandb.sweep(definition)
-            path = "/".join(filter(None, [wandb.env.get_entity(), wandb.env.get_project(), sweep_id]))
-        except wandb.Error as error:
-            raise UserError(f"W&B did not create the sweep ({first_line(error)})") from error
-        print(f"Run its trials with: wandb agent --forward-signals {path}")
-
-
 def load_config(overrides: Sequence[str]) -> TrainConfig:
     """What `train.py` would run with these arguments."""
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         return _train_config(hydra.compose("train", [quote(override) for override in overrides]), overrides)
-
-
-def load_sweep(name: str, overrides: Sequence[str]) -> dict[str, Any]:
-    """A sweep file with the overrides added to its command, or to its parameters if they list values."""
-    file = Path(name) if Path(name).is_file() else CONF / "sweep" / f"{name}.yaml"
-    if not file.is_file():
-        raise UserError(f"{name}: no such sweep or file; there are {_options('sweep')}")
-    try:
-        definition = yaml.safe_load(file.read_bytes())
-        parameters, (*command, swept) = definition["parameters"], definition["command"]
-    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{file}: not a sweep with parameters and a command ({first_line(error)})") from error
-    if swept != "${args_no_hyphens}":
-        raise UserError(f"{file}: the command must end with ${{args_no_hyphens}}")
-    for word, override in zip(
-        overrides, OverridesParser.create().parse_overrides([*map(quote, overrides)]), strict=True
-    ):
-        key = override.get_key_element()
-        command = [earlier for earlier in command if not earlier.startswith(f"{key}=")]
-        if override.is_sweep_override():
-            parameters[key] = {"values": list(override.sweep_iterator(Transformer.encode))}
-        else:
-            parameters.pop(key, None)
-            command.append(word)
-    if not parameters:
-        raise UserError(f"{name}: the overrides leave nothing to sweep: list values, as in seed=0,1")
-    # A typo is better found here than in the queue.
-    shared = [word for word in command if "=" in word]
-    listed = {key: spec["values"] for key, spec in parameters.items() if "values" in spec}
-    first = [f"{key}={values[0]}" for key, values in listed.items()]
-    logger = load_config([*shared, *first]).logger
-    for key, values in listed.items():
-        for value in values[1:]:
-            load_config([*shared, *first, f"{key}={value}"])
-    if logger.wandb_project is None:
-        raise UserError("a sweep's trials report to W&B: leave out logger=csv")
-    definition |= {"entity": logger.wandb_entity} if logger.wandb_entity else {}
-    return definition | {"project": logger.wandb_project, "command": [*command, swept]}
 
 
 def quote(argument: str) -> str:
@@ -190,7 +127,7 @@ def _train_config(
     """With its default group and tags. The members of a series share a group, and a parent folder."""
     if OmegaConf.is_missing(raw, "name"):
         raise UserError(
-            f"name an experiment, as in experiment=rpgcm_tiny; there are {_options('experiment')}"
+            f"name an experiment, as in experiment=rpgcm_tiny; there are {group_options('experiment')}"
         )
     config = validate(TrainConfig, _resolve(raw))
     given = dict(override.partition("=")[::2] for override in overrides)
@@ -213,7 +150,7 @@ def _job_name(overrides: Sequence[str]) -> str:
     return name if plain == name else f"{plain}-{fingerprint(swept)[:6]}"
 
 
-def _options(group: str) -> str:
+def group_options(group: str) -> str:
     return ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
 
 
@@ -231,6 +168,6 @@ def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
         OmegaConf.register_new_resolver("scratch_dir", lambda: scratch, replace=True)
         for group, _, value in (argument.partition("=") for argument in sys.argv[1:]):
             if "null" in value.split(",") and (CONF / group).is_dir():
-                raise UserError(f"{group}=null: leave it out, or choose one of {_options(group)}")
+                raise UserError(f"{group}=null: leave it out, or choose one of {group_options(group)}")
         # Inside the task as well, or Hydra would print every override above the error.
         hydra.main(str(CONF), config_name, version_base="1.3")(one_line_errors()(task))()

@@ -2,30 +2,38 @@
 
 import logging
 import shutil
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import transformers
 
 from rpgcm.hanzi.glyphs import GlyphSources
-from rpgcm.hanzi.loans import load_loans
-from rpgcm.inference import rank_characters
-from rpgcm.model import RpgcmForMaskedLM
+from rpgcm.hanzi.loans import Loan, load_loans
+from rpgcm.inference import mask_table
+from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.picture import draw_sentence
 from rpgcm.pretrain.baselines import score_baselines
-from rpgcm.pretrain.corpus import prepare_corpus
-from rpgcm.pretrain.memory import TYPICAL_SIZES, training_bytes
+from rpgcm.pretrain.corpus import Corpus, prepare_corpus
+from rpgcm.pretrain.costs import TYPICAL_SIZES
 from rpgcm.tokenization import RpgcmTokenizer
+from runkit import world
 from runkit.cache import fingerprint, replace_folder
-from runkit.errors import UserError
+from runkit.checkpoints import Checkpoint
 from runkit.fit import Schedule, fit
-from runkit.loggers import Tracking, open_loggers
-from runkit.machine import available_bytes, keep_freed_memory, pick_accelerator, pick_precision
-from runkit.run_folder import open_run, write_metrics
+from runkit.launch import launch
+from runkit.layout import Layout, plan_layout
+from runkit.loggers import Tracking
+from runkit.machine import keep_freed_memory
+from runkit.run import start_run
+from runkit.run_folder import check_resume, saved_checkpoints, write_metrics
+from runkit.shards import module_shards
 from workbench.assembly import build_data, build_model, build_module, model_config
 from workbench.preparation import corpus_spec, prepare_lexicon, resnet_weights
 from workbench.schema import TrainConfig
+from workbench.sizing import check_memory, dry_run
 
 log = logging.getLogger(__name__)
 
@@ -34,105 +42,124 @@ _FIXED = (
     "seed",
     "model",
     "tokenizer",
+    "glyphs",
     "masking",
     "loans",
     "batch.length",
     "batch.rows",
     "data.mix",
     "data.segmenter",
-    "corpus",
+    "data.contents",
 )
+_LAYOUT_KEYS = {"strategy", "accelerator", "precision", "devices", "nodes", "offload"}
 
 
 def pretrain(config: TrainConfig) -> dict[str, float]:
     """Prepare what is missing, train or resume, export to `run_dir/model`, and return the metrics."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    keep_freed_memory()
-    schedule = _schedule(config)
-    _check(config, schedule)
+    _quiet_transformers()
+    if config.dry_run:
+        return dry_run(config)
+    layout = plan_layout(**config.trainer.model_dump(include=_LAYOUT_KEYS))
+    resuming = bool(saved_checkpoints(config.run_dir))
+    _check(config, layout, resuming)
+    # Ranks that srun started take turns at this before they meet, so that none times out on another.
     loans = load_loans(config.loans.source)
     corpus = prepare_corpus(corpus_spec(config))
-    cached_lexicon = prepare_lexicon(config, corpus)
-
-    run_dir = config.run_dir
-    contents = fingerprint(corpus.character_counts, corpus.stats["kept"])  # the same wherever the files lie
-    record = config.model_dump(mode="json") | {"corpus": contents}
-    with open_run(run_dir, record, _FIXED) as resuming:
-        # The run keeps its own copy: WordPiece and Unigram would not learn exactly the same pieces again.
-        if not resuming:
-            replace_folder(
-                run_dir / "lexicon", lambda to: shutil.copytree(cached_lexicon, to, dirs_exist_ok=True)
-            )
-        lexicon = Lexicon.load(run_dir / "lexicon")
-        data = build_data(config, corpus, lexicon, loans)
-        model = build_model(config, corpus, lexicon, load_weights=not resuming)
-        module = build_module(config, model, lexicon)
-        metrics: dict[str, float] = {"parameters": model.num_parameters()}
-        log.info(
-            "Training %.1fM parameters on %s in %s",
-            metrics["parameters"] / 1e6,
-            schedule.accelerator,
-            schedule.precision,
-        )
-        with open_loggers(run_dir, record, Tracking(**config.logger.model_dump())) as loggers:
-            validation = data.validation if len(data.validation) else None
-            metrics |= fit(
-                module, data.train, validation, schedule=schedule, run_dir=run_dir, loggers=loggers
-            )
-
-        tokenizer = RpgcmTokenizer.from_vocabulary(lexicon.vocabulary, model.config.max_position_embeddings)
-        replace_folder(
-            run_dir / "model", lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to))
-        )
-        if config.validation.baselines:
-            metrics |= score_baselines(corpus, lexicon.vocabulary, data.validation)
-        write_metrics(run_dir, metrics)
-        _show_scores(metrics)
-        _showcase(config, model.eval(), tokenizer, run_dir)
-    log.info("The model is at %s", run_dir / "model")
-    return metrics
+    lexicon = None if resuming else prepare_lexicon(config, corpus)
+    return launch(partial(_train, config, layout, corpus.folder, lexicon, loans), layout)
 
 
-def _schedule(config: TrainConfig) -> Schedule:
-    trainer = config.trainer
-    accelerator = pick_accelerator(trainer.accelerator)
-    return Schedule(
-        accelerator=accelerator,
-        precision=pick_precision(trainer.precision, accelerator),
-        max_steps=trainer.max_steps,
-        accumulation=config.batch.rows // config.batch.rows_at_once,
-        log_every=trainer.log_every,
-        validate_every=trainer.validate_every,
-        checkpoint_every=trainer.checkpoint_every,
-        loader_workers=config.batch.workers,
-        seed=config.seed,
-    )
-
-
-def _check(config: TrainConfig, schedule: Schedule) -> None:
+def _check(config: TrainConfig, layout: Layout, resuming: bool) -> None:
     """Find what would stop the run before hours go into preparing its corpus."""
+    config.batch.on(layout.ranks)
     shape = model_config(config, TYPICAL_SIZES)
-    needed = training_bytes(
-        shape,
-        rows=config.batch.rows_at_once,
-        length=config.batch.length,
-        half_precision=schedule.precision != "32-true",
-        checkpointing=config.trainer.activation_checkpointing,
-        on_cpu=schedule.accelerator == "cpu",
-    )
-    if config.trainer.check_memory and needed > (free := available_bytes(schedule.accelerator)):
-        raise UserError(
-            f"{config.name} needs about {needed / 2**30:.0f} GiB and the {schedule.accelerator} device has "
-            f"{free / 2**30:.0f} GiB free. Try trainer.activation_checkpointing=true, batch.micro_rows=1, "
-            "a shorter batch.length or a smaller experiment; trainer.check_memory=false skips this check."
-        )
     corpus_spec(config)
+    check_resume(config.run_dir, config.model_dump(mode="json"), _FIXED)
+    if config.trainer.check_memory:
+        check_memory(config, layout)
+    if resuming:  # the run's folder has all that the rest would provide
+        return
     GlyphSources.locate(**config.glyphs.model_dump())
     if config.model.backbone:
         Backbone(config.model.backbone).check_fits(shape)
     if config.model.glyph and config.model.resnet:
         resnet_weights(config.model.resnet)
+
+
+def _train(
+    config: TrainConfig, layout: Layout, corpus_folder: Path, new_lexicon: Path | None, loans: list[Loan]
+) -> dict[str, float]:
+    """One rank's part. Rank 0 also exports."""
+    _quiet_transformers()
+    keep_freed_memory()
+    corpus = Corpus(corpus_folder)
+    tracking = Tracking(**config.logger.model_dump())
+    with start_run(config.run_dir, _record(config, layout, corpus), _FIXED, tracking) as run:
+        # The run keeps its own copy: WordPiece and Unigram would not learn exactly the same pieces again.
+        with world.together():
+            if new_lexicon and world.rank() == 0 and not saved_checkpoints(run.folder):
+                copy = partial(shutil.copytree, new_lexicon, dirs_exist_ok=True)
+                replace_folder(run.folder / "lexicon", copy)
+        config = config.model_copy(update={"batch": config.batch.on(layout.ranks)})
+        with world.together():
+            lexicon = Lexicon.load(run.folder / "lexicon")
+            data = build_data(config, corpus, lexicon, loans)
+            model = build_model(config, corpus, lexicon, load_weights=new_lexicon is not None)
+        tokenizer = RpgcmTokenizer.from_vocabulary(lexicon.vocabulary, model.config.max_position_embeddings)
+        metrics: dict[str, float] = {"parameters": model.num_parameters()}
+        log.info("Training %.1fM parameters on %s", metrics["parameters"] / 1e6, layout)
+        fitted = fit(
+            build_module(config, model, lexicon, tokenizer),
+            data.train,
+            data.validation,
+            layout=layout,
+            schedule=_schedule(config, layout),
+            run_dir=run.folder,
+            loggers=run.loggers,
+        )
+        metrics |= fitted.metrics
+        if world.rank() > 0:
+            return metrics
+
+        model = _export(model.config, fitted.checkpoint, tokenizer, run.folder / "model")
+        if config.validation.baselines:
+            metrics |= score_baselines(corpus, lexicon.vocabulary, data.validation)
+        write_metrics(run.folder, metrics)
+        _show_scores(metrics)
+        _showcase(config, model, tokenizer, run.folder)
+    log.info("The model is at %s", run.folder / "model")
+    return metrics
+
+
+def _record(config: TrainConfig, layout: Layout, corpus: Corpus) -> dict[str, Any]:
+    record = config.model_dump(mode="json")
+    record["trainer"] |= vars(layout)
+    record["data"]["contents"] = fingerprint(corpus.character_counts, corpus.stats["kept"])
+    return record
+
+
+def _schedule(config: TrainConfig, layout: Layout) -> Schedule:
+    return Schedule(
+        accumulation=config.batch.accumulation(layout.ranks),
+        loader_workers=config.batch.workers,
+        seed=config.seed,
+        **config.trainer.model_dump(include=set(Schedule.__dataclass_fields__)),
+    )
+
+
+def _export(
+    shape: RpgcmConfig, checkpoint: Checkpoint, tokenizer: RpgcmTokenizer, folder: Path
+) -> RpgcmForMaskedLM:
+    """From the checkpoint, since the model that was trained may be sharded or cast to 16 bits."""
+    model = RpgcmForMaskedLM(shape).eval()
+    checkpoint.fill(module_shards(model), prefix="objective.model.")
+    replace_folder(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
+    return model
+
+
+def _quiet_transformers() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
 
 
 def _show_scores(metrics: dict[str, float]) -> None:
@@ -148,12 +175,8 @@ def _show_scores(metrics: dict[str, float]) -> None:
 
 
 def _showcase(config: TrainConfig, model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, run_dir: Path) -> None:
-    for text in config.showcase.masks:
-        log.info("\n%s", text)
-        for candidates in rank_characters(model, tokenizer, text):
-            log.info(
-                "  %s", "  ".join(f"{character} {probability:.1%}" for character, probability in candidates)
-            )
+    for text, number, candidates in mask_table(model, tokenizer, config.showcase.masks).rows:
+        log.info("%s  %s", f"\n{text}\n" if number == 1 else "", candidates)
     if config.showcase.picture:
         draw_sentence(model, tokenizer, config.showcase.picture).savefig(run_dir / "sentence.png")
         log.info("\nA sentence as the model sees it: %s", run_dir / "sentence.png")

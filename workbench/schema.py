@@ -121,19 +121,27 @@ class Loss(Section):
 
 class Batch(Section):
     length: Annotated[int, Field(ge=16)]
-    rows: PositiveInt
+    rows: Annotated[int, Field(ge=1, le=2**20)]
     micro_rows: PositiveInt | None
     workers: NonNegativeInt
 
     @property
     def rows_at_once(self) -> int:
-        return min(self.micro_rows or self.rows, self.rows)
+        """The most, up to `micro_rows`, that divide a step evenly."""
+        return max(
+            n for n in range(1, min(self.micro_rows or self.rows, self.rows) + 1) if self.rows % n == 0
+        )
 
-    @model_validator(mode="after")
-    def _divides(self) -> Self:
-        if self.rows % self.rows_at_once:
-            raise ValueError(f"rows={self.rows} must be a multiple of micro_rows={self.micro_rows}")
-        return self
+    def on(self, ranks: int) -> Self:
+        """The same step, with micro-batches that divide evenly among the ranks."""
+        if self.rows % ranks:
+            raise UserError(f"batch.rows={self.rows} must be a multiple of the number of ranks, {ranks}")
+        one_rank = self.model_copy(update={"rows": self.rows // ranks})
+        return self.model_copy(update={"micro_rows": one_rank.rows_at_once})
+
+    def accumulation(self, ranks: int) -> int:
+        """Each rank's micro-batches in a step."""
+        return self.rows // ranks // self.on(ranks).rows_at_once
 
 
 class Validation(Section):

@@ -1,5 +1,7 @@
 """Attention and dropout, each by the fastest route for its device. The results are PyTorch's."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -35,6 +37,31 @@ def attention(qkv: Tensor, real: Tensor | None, dropout_p: float) -> Tensor:
         query, key, value = by_head.unbind()
         output = F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout_p)
     return output.transpose(1, 2).flatten(2)
+
+
+def has_flash(qkv: Tensor) -> bool:
+    """Whether `flash_attention` takes this input."""
+    return (
+        qkv.is_cuda
+        and qkv.dtype in (torch.bfloat16, torch.float16)
+        and qkv.shape[-1] in range(8, 129, 8)
+        and _runs_flash(qkv.device)
+    )
+
+
+@cache
+def _runs_flash(device: torch.device) -> bool:
+    return torch.backends.cuda.is_flash_attention_available() and torch.cuda.get_device_capability(
+        device
+    ) >= (8, 0)
+
+
+def flash_attention(qkv: Tensor, starts: Tensor, longest: int, dropout_p: float) -> Tensor:
+    """[T, 3, heads, head size] -> [T, heads * head size], for sequences that `starts` [n + 1] bounds."""
+    query, key, value = qkv.unbind(1)
+    # The operator behind torch.nn.attention.varlen, whose own function has no dropout.
+    flash = torch.ops.aten._flash_attention_forward
+    return flash(query, key, value, starts, starts, longest, longest, dropout_p, False, False)[0].flatten(1)
 
 
 def dropout(x: Tensor, p: float) -> Tensor:

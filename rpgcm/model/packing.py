@@ -1,18 +1,20 @@
 """Sequences laid end to end, and attention that stays inside each.
 
-Every layer but attention sees one flat list of T real positions. For attention, sequences of like length are
-gathered into a few padded blocks, so short poems never pay for the square of a long row.
+Every layer sees one flat list of T real positions, and on a GPU so does attention. Where that kernel cannot
+run, sequences of like length are gathered into a few padded blocks, so that short poems never pay for the
+square of a long row.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rpgcm.model.kernels import attention, round_up
+from rpgcm.model.kernels import attention, flash_attention, has_flash, round_up
 
 # A sequence joins a block only if it fills this much of the block's width.
 _MIN_FILL = 0.8
@@ -32,9 +34,29 @@ class PackedAttention:
     """The plan for one batch, shared by all layers."""
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        self.lengths, self.device = [length for length in lengths if length], device
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        """[T, 3, heads, head size] -> [T, heads * head size]."""
+        if has_flash(qkv):
+            return flash_attention(qkv, self._starts, max(self.lengths), dropout)
+        return self._blocks(qkv, dropout)
+
+    @cached_property
+    def _starts(self) -> Tensor:
+        starts = torch.tensor(list(accumulate(self.lengths, initial=0)), dtype=torch.int32)
+        return starts.to(self.device, non_blocking=True)
+
+    @cached_property
+    def _blocks(self) -> "_Blocks":
+        return _Blocks(self.lengths, self.device)
+
+
+class _Blocks:
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         starts = torch.tensor(list(accumulate(lengths, initial=0)))
         blocks: list[list[int]] = []
-        for index in sorted((i for i, n in enumerate(lengths) if n), key=lambda i: -lengths[i]):
+        for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
             if not blocks or round_up(lengths[index]) < _MIN_FILL * round_up(lengths[blocks[-1][0]]):
                 blocks.append([])
             blocks[-1].append(index)
@@ -52,7 +74,6 @@ class PackedAttention:
         self.slot = real.nonzero()[source[real].argsort(), 0].to(device)
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        """[T, 3, heads, head size] -> [T, heads * head size]."""
         padded = _Pad.apply(qkv, self.source, self.slot).split([rows * width for rows, width in self.shapes])
         outputs = [
             attention(block.unflatten(0, shape), mask, dropout).flatten(0, 1)

@@ -21,21 +21,24 @@ class TableEncoder(nn.Module):
         raise NotImplementedError
 
     def forward(self, ids: Tensor) -> Tensor:
-        if torch.is_grad_enabled() and any(p.requires_grad for p in self.parameters()):
+        # Sharded ranks must make the same calls, and each rank's cache would be missing other rows.
+        ranks = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if (torch.is_grad_enabled() or ranks) and any(p.requires_grad for p in self.parameters()):
             self._cache = None
             distinct, inverse = ids.unique(return_inverse=True)
             return self.encode(pad_rows(distinct)).index_select(0, inverse)
         return self._cached(ids)
 
     def train(self, mode: bool = True) -> Self:
-        # Sharded optimizers change weights in ways that `_cached` cannot see.
+        # A fused optimizer changes weights in ways that `_cached` cannot see.
         if any(p.requires_grad for p in self.parameters()) and mode != self.training:
             self._cache = None
         return super().train(mode)
 
     def _cached(self, ids: Tensor) -> Tensor:
         weights = list(self.parameters())
-        identity = [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in weights]
+        # Not their addresses: sharded weights are gathered to a new one for every batch.
+        identity = [(id(p), p.dtype, ids.device, 0 if p.is_inference() else p._version) for p in weights]
         # A table made in inference mode could not be used in a later training step.
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
             if self._cache is None or self._cache[0] != identity:

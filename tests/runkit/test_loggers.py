@@ -1,15 +1,13 @@
-"""The real wandb client, offline. What it wrote is read back by its own `wandb leet`."""
+"""The real wandb client, offline."""
 
 import json
 import signal
 import socket
-import subprocess
 import sys
-from collections import defaultdict
 
 import psutil
 import pytest
-import wandb
+from wandb_files import starts
 
 from runkit.errors import UserError
 from runkit.history import read_history
@@ -22,25 +20,8 @@ RECORD = {"optimizer": {"lr": 0.1}, "model": {"fusion": "sum"}}
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     for name in ("WANDB_API_KEY", "NETRC"):
         monkeypatch.delenv(name, raising=False)
-
-
-def starts(run_dir):
-    """What each start of the run recorded, in order."""
-
-    def read(file):
-        command = [wandb.util.get_core_path(), "leet", "inspect", "--no-observability", "--json"]
-        command += ["--run-file", file, run_dir / "wandb"]
-        records = defaultdict(list)
-        for line in subprocess.run(command, capture_output=True, check=True).stdout.splitlines():
-            record = json.loads(line)
-            records[record["type"]].append(record.get(record["type"]))
-        return records
-
-    found = map(read, run_dir.glob("wandb/offline-run-*/*.wandb"))
-    return sorted(found, key=lambda start: start["run"][0]["start_time"])
 
 
 def steps(start):

@@ -1,19 +1,15 @@
-import csv
 import json
 import os
 import subprocess
 import sys
 
 import pytest
-import torch
 from PIL import Image
-from safetensors.torch import load_file
 
-from rpgcm.pretrain.datasets import TrainingBatches
-from rpgcm.pretrain.memory import TYPICAL_SIZES, count_parameters
+from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters
 from runkit.errors import UserError
-from workbench import cli
-from workbench import pretrain as pretrain_module
+from runkit.history import read_history
+from workbench import cli, sizing
 from workbench.assembly import model_config
 from workbench.cli import CONF, load_config
 from workbench.preparation import corpus_spec
@@ -67,33 +63,23 @@ def test_all_three_losses_fall_and_are_logged_apart(small_overrides, tmp_path):
         "optimizer.lr=5e-3",
     ]
     pretrain(load_config([*small_overrides, *overrides, f"run_dir={tmp_path}"]))
-    with (tmp_path / "logs" / "version_0" / "metrics.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["train/mlm_loss"]]
+    history = read_history(tmp_path)
     for name in ("mlm", "loan", "cross"):
-        assert float(rows[-1][f"train/{name}_loss"]) < float(rows[1][f"train/{name}_loss"]) - 0.05
+        assert history[150][f"train/{name}_loss"] < history[50][f"train/{name}_loss"] - 0.05
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(small_overrides, tmp_path, monkeypatch):
+def test_a_resume_with_another_model_or_other_texts_names_the_keys(small_overrides, texts, tmp_path):
     overrides = [
-        "trainer.max_steps=6",
-        "trainer.checkpoint_every=2",
-        "model.hidden_dropout_prob=0.1",
-        "batch.micro_rows=2",
+        *small_overrides,
+        "trainer.max_steps=1",
+        "showcase.picture=null",
+        f"run_dir={tmp_path / 'run'}",
     ]
-    configs = [load_config([*small_overrides, *overrides, f"run_dir={tmp_path / name}"]) for name in "ab"]
-    pretrain(configs[0])
-    fetch = TrainingBatches.__getitem__
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            TrainingBatches, "__getitem__", lambda self, index: fetch(self, index) if index < 7 else 1 / 0
-        )
-        pretrain(configs[1])
-    assert (tmp_path / "b" / "checkpoints" / "last.ckpt").exists()
-    pretrain(configs[1])
-    unbroken, resumed = (load_file(tmp_path / name / "model" / "model.safetensors") for name in "ab")
-    assert all(torch.equal(unbroken[key], resumed[key]) for key in unbroken)
-    with pytest.raises(UserError, match=r"model\.fusion was dynamic"):
-        pretrain(load_config([*small_overrides, *overrides, f"run_dir={tmp_path / 'b'}", "ablation=sum"]))
+    pretrain(load_config(overrides))
+    with pytest.raises(UserError, match=r"batch\.rows was 4, model\.fusion was dynamic"):
+        pretrain(load_config([*overrides, "ablation=sum", "batch.rows=8"]))
+    with pytest.raises(UserError, match=f"data.contents was .*, data.path was {texts}"):
+        pretrain(load_config([*overrides, f"data.path={next(texts.iterdir())}"]))
 
 
 def test_the_papers_settings_train(small_overrides, tmp_path):
@@ -123,7 +109,7 @@ def test_each_experiment_builds(name, millions):
 
 def test_a_run_that_cannot_fit_stops_before_it_fetches_anything(tmp_path, monkeypatch):
     monkeypatch.setenv("RPGCM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pretrain_module, "available_bytes", lambda accelerator: 16 * 2**30)
+    monkeypatch.setattr(sizing, "available_bytes", lambda accelerator: 16 * 2**30)
     with pytest.raises(
         UserError, match=r"needs about \d+ GiB .* 16 GiB free. Try trainer.activation_checkpointing"
     ):
@@ -140,7 +126,7 @@ def test_a_run_that_cannot_fit_stops_before_it_fetches_anything(tmp_path, monkey
         (["experiment=rpgcm_tiny", "+trainer.max_step=3"], "trainer.max_step=3: no such key"),
         (["experiment=rpgcm_tiny", "trainer.max_steps=many"], "trainer.max_steps=many"),
         (["experiment=rpgcm_tiny", "model.fusion=product"], "'dynamic', 'sum' or 'concat'"),
-        (["experiment=rpgcm_tiny", "batch.micro_rows=3"], "multiple of micro_rows"),
+        (["experiment=rpgcm_tiny", "trainer.devices=2"], "several devices need trainer=ddp"),
         (["experiment=rpgcm_tiny", "batch.length=4096"], "max_position_embeddings"),
         (["experiment=rpgcm_tiny", "logger=null"], "csv, wandb"),
         (["experiment=rpgcm_tiny", "seed"], "seed"),

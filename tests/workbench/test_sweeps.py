@@ -14,9 +14,10 @@ import yaml
 from wandb import wandb_agent
 
 from runkit.errors import UserError
-from workbench import cli
+from workbench import cli, sweep
 from workbench import pretrain as pretrain_module
-from workbench.cli import CONF, load_sweep
+from workbench.cli import CONF
+from workbench.sweep import load_sweep
 
 SWEEPS = sorted(file.stem for file in (CONF / "sweep").glob("*.yaml"))
 
@@ -131,7 +132,7 @@ def test_overrides_choose_the_experiment_and_what_is_swept():
 def test_a_bad_sweep_is_one_line_before_it_is_created(words, message, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["rpgcm-sweep", "--print", *words])
     with pytest.raises(SystemExit) as stopped:
-        cli.sweep()
+        sweep.main()
     assert message in stopped.value.code and "\n" not in stopped.value.code
 
 

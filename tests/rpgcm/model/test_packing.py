@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from rpgcm.model.encoder import Layer, rotary_factors
-from rpgcm.model.kernels import dropout
+from rpgcm.model.kernels import dropout, has_flash
 from rpgcm.model.packing import PackedAttention
 
 
@@ -24,6 +24,25 @@ def test_packed_attention_equals_attention_on_each_sequence_alone(lengths):
     direction = torch.randn_like(expected)
     gradients = [torch.autograd.grad(output, qkv, direction)[0] for output in (attend(qkv, 0.0), expected)]
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("head_size", [32, 64])
+def test_on_a_gpu_one_kernel_attends_within_each_sequence(dtype, head_size):
+    torch.manual_seed(0)
+    lengths = [700, 1, 0, 33, 2048, 5]
+    half = torch.randn(sum(lengths), 3, 4, head_size, device="cuda", dtype=dtype, requires_grad=True)
+    exact = half.detach().double().requires_grad_()
+    assert has_flash(half) and not has_flash(exact)
+    attend = PackedAttention(lengths, half.device)
+    found, expected = attend(half, 0.0), attend(exact, 0.0)
+    direction = torch.randn_like(found)
+    gradients = torch.autograd.grad([found, expected], [half, exact], [direction, direction.double()])
+    for ours, reference in ((found, expected), gradients):
+        assert (ours - reference).norm() < 0.01 * reference.norm()
+    dropped = torch.stack([attend(half, 0.1).double() for _ in range(64)])
+    assert (dropped.mean(0) - expected).norm() < 0.06 * expected.norm() < (dropped[0] - expected).norm()
 
 
 @pytest.mark.parametrize("p", [0.01, 0.15, 0.5, 0.9])

@@ -1,0 +1,57 @@
+"""What pretraining costs in memory and arithmetic."""
+
+import torch
+
+from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
+from rpgcm.pretrain.batch import Batch
+from runkit.footprint import Workload
+from runkit.layout import Layout
+
+# Table sizes of a typical corpus, for use before the real one is prepared.
+TYPICAL_SIZES = {"num_pieces": 6000, "num_characters": 14_000}
+_RESNET_BYTES_PER_IMAGE = 250_000
+_DISTINCT_IMAGES_PER_POSITION = 0.4
+
+
+def count_parameters(config: RpgcmConfig) -> int:
+    with torch.device("meta"):
+        return RpgcmForMaskedLM(config).num_parameters()
+
+
+def workload(
+    config: RpgcmConfig,
+    layout: Layout,
+    *,
+    positions: float,
+    sequence: float,
+    checkpointing: bool,
+    freeze_resnet: bool,
+) -> Workload:
+    """For micro-batches of `positions` in all, in sequences of about `sequence` positions."""
+    with torch.device("meta"):
+        model = RpgcmForMaskedLM(config)
+    size, layers, glyph = config.hidden_size, config.num_hidden_layers, model.rpgcm.embeddings.glyph
+    weights = model.num_parameters() + size * (config.num_pieces + size)  # with the heads of the `Objective`
+    frozen = sum(p.numel() for p in glyph.parameters()) if glyph is not None and freeze_resnet else 0
+    in_layers = sum(p.numel() for p in model.rpgcm.layers.parameters())
+
+    value = 4 if layout.precision == "32-true" else 2
+    layer: float = (10 * value + 8) * size + 2 * value * config.intermediate_size
+    if layout.accelerator == "cpu":  # attention keeps its weights there, and with dropout two more like them
+        copies = 3 if config.attention_probs_dropout_prob else 1
+        layer += copies * value * sequence * config.num_attention_heads
+    position = 4 * size * layers + 2 * layer if checkpointing else layer * (layers + 1)
+    position += 0.15 * 12 * config.num_characters + 60 * size
+    if glyph is not None and not freeze_resnet:
+        position += _DISTINCT_IMAGES_PER_POSITION * _RESNET_BYTES_PER_IMAGE
+    gathered = weights - in_layers + 2 * in_layers // layers
+    return Workload(weights - frozen, frozen, gathered, positions * position)
+
+
+def training_flops(config: RpgcmConfig, batch: Batch) -> int:
+    """Forward and backward, of the Transformer's layers and the character head: the ResNet is left out."""
+    size = config.hidden_size
+    dense = batch.positions * size * (4 * size + 2 * config.intermediate_size)
+    attention = 2 * size * sum(length**2 for length in batch.packed.lengths[:-1])
+    head = len(batch.where["character"]) * size * (size + config.num_characters)
+    return 6 * (config.num_hidden_layers * (dense + attention) + head)

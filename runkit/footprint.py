@@ -1,0 +1,49 @@
+"""The memory that a rank needs under each strategy, from the size of the model and of its activations."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from runkit.layout import Layout
+
+GIB = 2**30
+_PROCESS = 1.1 * GIB  # Python, PyTorch and the other libraries
+_CUDA_CONTEXT = 0.7 * GIB
+_NCCL = 0.5 * GIB
+_SLACK = {"cuda": 1.1, "cpu": 1.25}  # what an allocator holds, over what is in use
+
+
+@dataclass(frozen=True)
+class Workload:
+    trained: int  # weights
+    frozen: int
+    gathered: int  # the most weights that a sharded rank holds whole at one time
+    activation_bytes: float  # at their peak, for one micro-batch
+
+
+class Footprint(NamedTuple):
+    device: int  # bytes on a GPU, or all the bytes of a CPU rank
+    offloaded: int  # bytes of the host's that a GPU's rank needs for its optimizer
+
+
+def footprint(work: Workload, layout: Layout) -> Footprint:
+    value, ranks = 4 if layout.precision == "32-true" else 2, layout.ranks
+    weights = work.trained + work.frozen
+    movable = 0.0
+    if layout.strategy in ("single", "ddp"):
+        # Weights, gradients and Adam's two moments in fp32, and autocast's copy of the weights.
+        state: float = 16 * work.trained + 4 * work.frozen + (value == 2) * 2 * work.trained
+    elif layout.strategy == "fsdp2":
+        state = (16 * work.trained + 4 * work.frozen) / ranks + (2 * value + 4) * work.gathered
+    else:
+        # The optimizer's fp32 weights, moments and gradients, beside the module's own weights.
+        movable = 16 * work.trained / ranks
+        if layout.strategy == "zero2":
+            state = value * weights
+        else:
+            state = 2 * value * work.gathered
+            movable += value * weights / ranks
+    if layout.accelerator == "cpu":
+        return Footprint(int(_PROCESS + state + movable + _SLACK["cpu"] * work.activation_bytes), 0)
+    fixed = _CUDA_CONTEXT + _NCCL * (layout.strategy != "single")
+    device = fixed + state + movable * (not layout.offload) + _SLACK["cuda"] * work.activation_bytes
+    return Footprint(int(device), int(movable * layout.offload))
