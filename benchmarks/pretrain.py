@@ -3,7 +3,8 @@
     python benchmarks/pretrain.py [--rounds 8] [overrides of train.py, such as data.path=my/texts]
 
 Each candidate lives in its own process, so that its peak memory is its own. They take turns, one optimizer
-step each on the same text, so that a noisy machine slows all alike. A step includes masking and collating.
+step each on the same text, so that a noisy machine slows all alike. Masking and collating are not timed,
+since loader processes do them ahead.
 """
 
 import argparse
@@ -43,8 +44,8 @@ DEFAULTS = [
 CANDIDATES = {"rpgcm": "(a) RPGCM", "naive": "(b) the paper, read naively", "bert": "(c) BertForMaskedLM"}
 TUNED = {"tuned": "(b) with our CPU attention and dropout"}
 WARM_UP = 2
-# A step's index -> its loss, real positions and characters.
-Forward = Callable[[int], tuple[Tensor, int, int]]
+# A step's index -> a function that gives its loss, its real positions and its characters.
+Forward = Callable[[int], tuple[Callable[[], Tensor], int, int]]
 
 
 def rpgcm_candidate(config: TrainConfig, device: str, name: str) -> tuple[nn.Module, Forward]:
@@ -55,9 +56,9 @@ def rpgcm_candidate(config: TrainConfig, device: str, name: str) -> tuple[nn.Mod
     if name != "rpgcm":
         module.objective = NaiveObjective(module.objective, name == "tuned")  # type: ignore[assignment]
 
-    def forward(index: int) -> tuple[Tensor, int, int]:
+    def forward(index: int) -> tuple[Callable[[], Tensor], int, int]:
         batch = move_data_to_device(batches[index], device)
-        return module.training_step(batch, index), batch.positions, batch.characters
+        return lambda: module.training_step(batch, index), batch.positions, batch.characters
 
     return module.to(device), forward
 
@@ -78,11 +79,11 @@ def bert_candidate(config: TrainConfig, device: str, steps: int) -> tuple[nn.Mod
     texts = ["".join(map(chr, rows[sample] & CODE_POINT)) for sample in range(steps * size)]
     tokenized = tokenizer(texts, truncation=True)["input_ids"]
 
-    def forward(index: int) -> tuple[Tensor, int, int]:
+    def forward(index: int) -> tuple[Callable[[], Tensor], int, int]:
         ids = tokenized[index * size : (index + 1) * size]
         width = min(map(len, ids))  # rows differ by a few characters, and the script's rows have no padding
-        batch = collator([{"input_ids": row[:width]} for row in ids])
-        return model(**move_data_to_device(dict(batch), device)).loss, size * width, size * (width - 2)
+        batch = move_data_to_device(dict(collator([{"input_ids": row[:width]} for row in ids])), device)
+        return lambda: model(**batch).loss, size * width, size * (width - 2)
 
     return model.to(device).train(), forward
 
@@ -100,9 +101,10 @@ def serve(name: str, config: TrainConfig, steps: int, pipe: Connection) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
     pipe.send(f"{device}, {'bf16' if half else 'fp32'}, {torch.get_num_threads()} threads")
     for index in iter(pipe.recv, None):
+        compute_loss, positions, characters = forward(index)
         start = time.perf_counter()
         with torch.autocast(device, torch.bfloat16, enabled=half):
-            loss, positions, characters = forward(index)
+            loss = compute_loss()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()

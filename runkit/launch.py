@@ -36,14 +36,17 @@ def launch(function: Callable[[], Result], layout: Layout) -> Result:
     if not world.joined():  # the jobs of a multirun share their ranks
         os.environ.update(variables)
         world.join(layout.accelerator)
-    if world.rank() == 0:
-        return function()
-    logging.disable(logging.WARNING)
+    if world.rank() > 0:
+        logging.disable(logging.WARNING)
     try:
         return function()
     except (SharedError, Stopped):
-        # Rank 0 reports it. Any other exit code would have the launcher kill rank 0 before it had.
-        sys.exit(0)
+        if world.rank() > 0:  # with any other code, the launcher would kill rank 0 before it had reported
+            sys.exit(0)
+        raise
+    except Exception:
+        world.abandon()
+        raise
 
 
 def _start_ranks(function: Callable[[], Result], layout: Layout) -> Result:

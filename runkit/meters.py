@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -39,10 +39,14 @@ class Meters:
 
     def drain(self) -> tuple[dict[str, float], dict[str, int]]:
         """The means and the totals since the last call, over all ranks. Every rank must call this."""
-        mine = {name: float(total) for name, total in self._sums.items()}, self._sizes, self._counts
+        mine: list[Any] = [
+            {name: float(total) for name, total in self._sums.items()},
+            self._sizes,
+            self._counts,
+        ]
         self._sums, self._sizes, self._counts = {}, Counter(), Counter()
-        sums, sizes, counts = totals = Counter[str](), Counter[str](), Counter[str]()
+        sums, sizes, counts = Counter[str](), Counter[str](), Counter[str]()
         for theirs in world.gather(mine):
-            for total, part in zip(totals, theirs, strict=True):
+            for total, part in zip((sums, sizes, counts), theirs, strict=True):
                 total.update(part)
         return {name: sums[name] / sizes[name] for name in sums}, dict(counts)

@@ -31,6 +31,11 @@ def join(accelerator: str) -> None:
     atexit.register(dist.destroy_process_group)
 
 
+def abandon() -> None:
+    """For a rank that fails alone: taking leave would wait for the others, which are waiting for it."""
+    atexit.unregister(dist.destroy_process_group)
+
+
 def joined() -> bool:
     return _control is not None
 

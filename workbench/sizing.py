@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 
 from rpgcm.pretrain.corpus import Corpus, find_corpus
-from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters, workload
-from rpgcm.pretrain.rows import row_stride
+from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters, sequence_length, workload
+from rpgcm.pretrain.rows import TrainingRows, row_stride
 from runkit.errors import UserError
 from runkit.footprint import GIB, Footprint, footprint
 from runkit.layout import Layout
@@ -26,11 +26,15 @@ def needed_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) ->
     """Until the corpus has been prepared, its documents are taken to fill whole rows."""
     batch = config.batch.on(layout.ranks)
     tokens = _TOKENS_PER_CHARACTER[config.tokenizer.weighting]
+    sequence: float = batch.length
+    if corpus:
+        rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
+        sequence = sequence_length(rows, batch.rows_at_once)
     work = workload(
         model_config(config, TYPICAL_SIZES),
         layout,
         positions=batch.rows_at_once * batch.length * tokens,
-        sequence=batch.length * tokens,
+        sequence=sequence * tokens,
         checkpointing=config.trainer.activation_checkpointing,
         freeze_resnet=config.model.freeze_resnet,
     )

@@ -1,9 +1,12 @@
 """What pretraining costs in memory and arithmetic."""
 
+import numpy as np
 import torch
 
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
 from rpgcm.pretrain.batch import Batch
+from rpgcm.pretrain.corpus import DOCUMENT_START
+from rpgcm.pretrain.rows import TrainingRows
 from runkit.footprint import Workload
 from runkit.layout import Layout
 
@@ -16,6 +19,19 @@ _DISTINCT_IMAGES_PER_POSITION = 0.4
 def count_parameters(config: RpgcmConfig) -> int:
     with torch.device("meta"):
         return RpgcmForMaskedLM(config).num_parameters()
+
+
+def sequence_length(rows: TrainingRows, size: int) -> float:
+    """The characters that one attends to on average, in the worst of the first few micro-batches."""
+
+    def lengths(sample: int) -> np.ndarray:
+        row = rows[sample]
+        return np.diff([0, *np.flatnonzero(row & DOCUMENT_START), len(row)])
+
+    batches = (
+        np.concatenate([lengths(first + i) for i in range(size)]) for first in range(0, 16 * size, size)
+    )
+    return max(float((batch**2).sum() / batch.sum()) for batch in batches)
 
 
 def workload(
