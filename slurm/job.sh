@@ -14,7 +14,7 @@ trap ending=true TERM # the tasks get it too, and would be killed in mid-save if
 launch() {
     local step status=0
     # srun 22.05 does not inherit --cpus-per-task.
-    srun --kill-on-bad-exit=1 --export=ALL --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "$@" &
+    srun --kill-on-bad-exit=1 --export=ALL ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "$@" &
     step=$!
     while kill -0 "$step" 2>/dev/null; do
         if $warned; then kill -USR1 "$step" || true; fi
@@ -44,7 +44,7 @@ on_warning() {
     fi
 }
 
-# With no network, the hub's client retries each file, even a cached one, and W&B waits and then fails.
+# With no network, the hub's client retries each file, even a cached one, and W&B tries for 90 seconds.
 unless_reachable() {
     local url=$1 variable=$2 value=$3
     if [[ ! -v $variable ]] && ! curl --silent --show-error --head --max-time 10 --output /dev/null "$url"; then

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Run one trial of a W&B sweep for each index of an array:
-#   sbatch --array=1-20%4 --gpus-per-node=1 slurm/sweep.sbatch <entity>/<project>/<sweep id>
+#   sbatch --array=1-20%4 --gpus-per-node=1 slurm/sweep.sbatch <team>/<project>/<sweep id>
 #SBATCH --job-name=sweep
 #SBATCH --ntasks=1
 #SBATCH --signal=B:USR1@300

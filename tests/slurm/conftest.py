@@ -19,7 +19,7 @@ class Cluster:
         self.checkout = checkout
         self.submitted = []
         # Nothing that a developer has set for a real cluster may apply.
-        theirs = ("SLURM", "SBATCH_", "SRUN_", "SCANCEL_", "SCONTROL_", "SQUEUE_")
+        theirs = ("SLURM", "SBATCH_", "SRUN_", "SCANCEL_", "SCONTROL_", "SQUEUE_", "OMP_")
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(theirs)}
         self.env |= {"SLURM_CONF": conf, "HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}
 

@@ -17,7 +17,7 @@ STOP = {signal.SIGUSR1, signal.SIGTERM}
 def main():
     rank, behaviour = int(os.environ["SLURM_PROCID"]), os.environ["PROGRAM"]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP)
-    shown = ("CUDA_VISIBLE_DEVICES", "SLURM_CPUS_PER_TASK", "HF_HUB_OFFLINE", "WANDB_MODE")
+    shown = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "HF_HUB_OFFLINE", "WANDB_MODE")
     report = {"argv": [Path(sys.argv[0]).name, *sys.argv[1:]], **{key: os.getenv(key) for key in shown}}
     sys.stdout.write(f"started {json.dumps(report)}\n")
     if behaviour == "finish":

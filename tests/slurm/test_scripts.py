@@ -55,12 +55,11 @@ def test_the_other_scripts_pass_their_arguments_through(submit):
         assert [start["argv"] for start in starts(job)] == [commands[name].format(job.id).split() + AWKWARD]
 
 
-def test_each_task_has_its_cpus_and_sees_all_the_gpus_of_its_node(submit):
+def test_each_task_has_a_thread_for_each_cpu_and_sees_all_the_gpus_of_its_node(submit):
     shape = ["--nodes=2", "--gpus-per-node=2", "--ntasks-per-node=2", "--cpus-per-task=2"]
     tasks = starts(submit("finish", *shape, "slurm/pretrain.sbatch"))
-    assert [(task["CUDA_VISIBLE_DEVICES"], task["SLURM_CPUS_PER_TASK"]) for task in tasks] == [
-        ("0,1", "2")
-    ] * 4
+    seen = [(task["CUDA_VISIBLE_DEVICES"], task["OMP_NUM_THREADS"]) for task in tasks]
+    assert seen == [("0,1", "2")] * 4
 
 
 def test_part_of_an_array_must_name_the_number_of_shards(submit):
@@ -89,6 +88,8 @@ def test_scancel_lets_every_rank_save_and_does_not_requeue(cluster, submit, warn
         job.warn()
     cluster.run("scancel", job.id)
     assert (job.outcome(), job.log.count("saved")) == ("CANCELLED", 2), job.log
+    # The script outlived its tasks. Under cgroups, its death would have killed them.
+    assert warned or job["ExitCode"] == "143:0"
 
 
 @pytest.mark.parametrize("partition", ["normal", "graceful"])
