@@ -1,5 +1,6 @@
 """An ordered map over worker processes that reads only a little ahead."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -36,6 +37,7 @@ def ordered_map(
         return
     pool = ProcessPoolExecutor(len(head), multiprocessing.get_context("fork"), _start_worker, (function,))
     pending: deque[Future[Result]] = deque()
+    gc.freeze()  # a full collection writes to every object, and so would copy the shared heap
     try:
         for item in chain(head, items):
             pending.append(pool.submit(_apply, item))
@@ -47,6 +49,7 @@ def ordered_map(
         raise UserError("A corpus worker was killed, perhaps for memory: lower data.workers") from error
     finally:
         pool.shutdown(cancel_futures=True)
+        gc.unfreeze()
 
 
 def _start_worker(function: Callable[[Any], Any]) -> None:
