@@ -90,7 +90,7 @@ def fit(
     )
     # A step is saved before it is validated, so a resumed run may still owe its validation.
     validate_first = step % schedule.validate_every == 0 or step >= schedule.max_steps
-    trainer = _Trainer(
+    trainer = Trainer(
         strategy=strategy,
         accelerator=layout.accelerator,
         devices=layout.devices,
@@ -104,7 +104,7 @@ def fit(
         check_val_every_n_epoch=None,
         num_sanity_val_steps=-1 if validate_first else 0,
         callbacks=[_SeedEachBatch(schedule.seed, first), reporter, checkpointer, _ValidateLastStep()],
-        plugins=[LightningEnvironment()] if layout.strategy == "single" else None,  # not SLURM's handlers
+        plugins=[LightningEnvironment()] if layout.strategy == "single" else None,  # even under SLURM
         enable_checkpointing=False,
         logger=False,
         enable_progress_bar=False,
@@ -112,6 +112,8 @@ def fit(
         use_distributed_sampler=False,
         inference_mode=False,  # sharded weights that were gathered in that mode could not be trained
     )
+    # Lightning's SIGTERM handler saves nothing, and deadlocks by calling the other ranks in mid-step.
+    vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
 
     def loader(dataset: Dataset[Any], order: Iterable[int]) -> DataLoader[Any]:
         return DataLoader(
@@ -134,13 +136,6 @@ def fit(
         )
     assert checkpointer.latest is not None
     return Fitted({"step": trainer.global_step, **reporter.latest}, checkpointer.latest)
-
-
-class _Trainer(Trainer):
-    @property
-    def received_sigterm(self) -> bool:
-        """Lightning would leave without saving. The `Checkpointer` answers the signal instead."""
-        return False
 
 
 class _SeedEachBatch(Callback):

@@ -27,7 +27,7 @@ def test_three_validation_batches_count_once_each_on_two_ranks(found):
 
 
 def test_a_signal_to_one_rank_stops_both_and_the_resume_repeats_nothing(found):
-    code = 128 + signal.SIGUSR1
+    code = 128 + signal.SIGTERM
     assert found["signalled"] == [(code, [6, 8, 10, 12, 14]), (code, [7, 9, 11, 13, 15])]
     assert found["same"]
 

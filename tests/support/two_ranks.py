@@ -29,7 +29,7 @@ def go_wrong_on_rank_1(root):
     unbroken, resumed = Line(), Line()
     found["metrics"] = train(unbroken, root / "unbroken", DDP, accumulation=1).metrics
     with pytest.raises(Stopped) as stopped:  # only rank 1 has the odd micro-batches
-        train(Line(signal_at=5, number=signal.SIGUSR1), root / "signalled", DDP, accumulation=1)
+        train(Line(signal_at=5), root / "signalled", DDP, accumulation=1)
     train(resumed, root / "signalled", DDP, accumulation=1)
     found["signalled"] = world.gather((stopped.value.code, resumed.seen))
     found["same"] = torch.equal(resumed.weight, unbroken.weight)
