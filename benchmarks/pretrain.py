@@ -78,10 +78,10 @@ def bert_candidate(config: TrainConfig, device: str, steps: int) -> tuple[nn.Mod
 
     texts = ["".join(map(chr, rows[sample] & CODE_POINT)) for sample in range(steps * size)]
     tokenized = tokenizer(texts, truncation=True)["input_ids"]
+    width = min(map(len, tokenized))  # rows differ by a few characters, and the script's are all one length
 
     def forward(index: int) -> tuple[Callable[[], Tensor], int, int]:
         ids = tokenized[index * size : (index + 1) * size]
-        width = min(map(len, ids))  # rows differ by a few characters, and the script's rows have no padding
         batch = move_data_to_device(dict(collator([{"input_ids": row[:width]} for row in ids])), device)
         return lambda: model(**batch).loss, size * width, size * (width - 2)
 
@@ -93,6 +93,8 @@ def serve(name: str, config: TrainConfig, steps: int, pipe: Connection) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     keep_freed_memory()  # the peers get this too
+    # cuDNN's attention plans anew for every shape, which suits only the candidate that has one.
+    torch.backends.cuda.enable_cudnn_sdp(name == "bert")
     device = pick_accelerator(config.trainer.accelerator)
     half = pick_precision(config.trainer.precision, device) != "32-true"
     model, forward = (

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from runkit.layout import Layout
 
 GIB = 2**30
+ZERO_BUCKET = 50_000_000  # values that DeepSpeed reduces or gathers at once
+_ZERO_LIVE = 10**9  # weights that ZeRO-3 leaves gathered, to save fetching them again
 _PROCESS = 1.1 * GIB  # Python, PyTorch and the other libraries
 _CUDA_CONTEXT = 0.7 * GIB
 _NCCL = 0.5 * GIB
@@ -35,15 +37,17 @@ def footprint(work: Workload, layout: Layout) -> Footprint:
     elif layout.strategy == "fsdp2":
         state = (16 * work.trained + 4 * work.frozen) / ranks + (2 * value + 4) * work.gathered
     else:
-        # The optimizer's fp32 weights, moments and gradients, beside the module's own weights.
-        movable = 16 * work.trained / ranks
+        # The optimizer's fp32 weights and moments, and gradients both summed and handed to it.
+        movable = 20 * work.trained / ranks
+        state = 2 * 4 * min(ZERO_BUCKET, work.trained)
         if layout.strategy == "zero2":
-            state = value * weights
+            state += value * weights
         else:
-            state = 2 * value * work.gathered
+            state += value * max(min(weights, _ZERO_LIVE), work.gathered)
             movable += value * weights / ranks
     if layout.accelerator == "cpu":
-        return Footprint(int(_PROCESS + state + movable + _SLACK["cpu"] * work.activation_bytes), 0)
+        built = 4 * weights * (layout.strategy not in ("single", "ddp"))  # whole, before it was divided
+        return Footprint(int(_PROCESS + built + state + movable + _SLACK["cpu"] * work.activation_bytes), 0)
     fixed = _CUDA_CONTEXT + _NCCL * (layout.strategy != "single")
     device = fixed + state + movable * (not layout.offload) + _SLACK["cuda"] * work.activation_bytes
     return Footprint(int(device), int(movable * layout.offload))

@@ -12,11 +12,11 @@ from lightning.pytorch.strategies import DeepSpeedStrategy
 from torch import Tensor
 
 from runkit.errors import import_extra
+from runkit.footprint import ZERO_BUCKET
 from runkit.layout import Layout
 from runkit.shards import Shard, buffer_shards
 from runkit.strategies.base import MOMENTS, Resumable
 
-_BUCKET = 50_000_000  # values reduced or gathered at once
 _LOSS_SCALE = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
 
 
@@ -35,8 +35,8 @@ class Zero(Resumable, DeepSpeedStrategy):
         zero: dict[str, Any] = {
             "stage": self.stage,
             "overlap_comm": layout.accelerator == "cuda",
-            "reduce_bucket_size": _BUCKET,
-            "allgather_bucket_size": _BUCKET,
+            "reduce_bucket_size": ZERO_BUCKET,
+            "allgather_bucket_size": ZERO_BUCKET,
         }
         if layout.offload:
             host = {"device": "cpu", "pin_memory": layout.accelerator == "cuda"}

@@ -43,6 +43,7 @@ def start(small_overrides, run):
     for process in processes:
         if process.poll() is None:
             process.kill()
+            process.wait()
 
 
 def wait_for(process, condition):
@@ -78,31 +79,33 @@ def modified(path):
 def test_a_run_killed_again_and_again_ends_with_the_bits_of_an_unbroken_one(
     start, small_overrides, tmp_path, kills, trainer
 ):
-    overrides = [*trainer, f"trainer.max_steps={8 * kills}", "trainer.checkpoint_every=2"]
+    overrides = [*trainer, f"trainer.max_steps={10 * kills}", "trainer.checkpoint_every=2"]
     pretrain(load_config([*small_overrides, *SETTINGS, *overrides, f"run_dir={tmp_path / 'unbroken'}"]))
     run_dir, rng, inside_a_save = tmp_path / "killed", random.Random(0), 0
     partial = run_dir / "checkpoints" / ".partial"
-    # What to wait for, and the most seconds to wait after it: training, a save, and starting up.
-    moments = [(run_dir / "history.csv", 0.5), (partial, 0.02), (partial, 0.1), (run_dir / "config.yaml", 2)]
     for kill in range(kills):
-        path, seconds = moments[kill % len(moments)]
-        began = time.time_ns()
+        began, before = time.time_ns(), saved_checkpoints(run_dir)[-1:]
         process = start(*overrides, f"run_dir={run_dir}")
-        wait_for(process, lambda: modified(path) > began)  # noqa: B023
+        if (moment := ["training", "saving", "saving", "starting"][kill % 4]) == "starting":
+            wait_for(process, lambda began=began: modified(run_dir / "config.yaml") > began)
+        else:
+            wait_for(process, lambda before=before: saved_checkpoints(run_dir)[-1:] > before)
         family = process.children(recursive=True)
-        time.sleep(rng.uniform(0, seconds))
+        if moment == "saving":
+            wait_for(process, lambda: modified(partial))
+        time.sleep(rng.uniform(0, {"training": 0.4, "saving": 0.02, "starting": 3}[moment]))
         process.kill()
         assert process.wait() == -signal.SIGKILL
         assert_all_end(family)
         inside_a_save += modified(partial) > began
-    print(f"{inside_a_save} of {kills} kills were inside a save; left: {saved_checkpoints(run_dir)}")
+    print(f"{inside_a_save} of {kills} kills were inside a save")
     assert start(*overrides, f"run_dir={run_dir}").wait(600) == 0
 
-    assert inside_a_save
+    assert inside_a_save and before
     runs = (tmp_path / "unbroken", run_dir)
     assert len({(run / "model" / "model.safetensors").read_bytes() for run in runs}) == 1
     curves = [{step: row.get("train/mlm_loss") for step, row in read_history(run).items()} for run in runs]
-    assert curves[0] == curves[1] and len(curves[0]) == 8 * kills + 1
+    assert curves[0] == curves[1] and len(curves[0]) == 10 * kills + 1
 
 
 def test_sigterm_to_every_process_of_two_ranks_saves_and_wandb_keeps_one_run(
