@@ -70,6 +70,7 @@ def bert_candidate(config: TrainConfig, device: str, steps: int) -> tuple[nn.Mod
     tokenizer = transformers.AutoTokenizer.from_pretrained(config.model.backbone)
     model = transformers.BertForMaskedLM.from_pretrained(
         config.model.backbone,
+        use_kernels=False,  # on a GPU, it would fetch its GELU from the hub
         hidden_dropout_prob=config.model.hidden_dropout_prob,
         attention_probs_dropout_prob=config.model.attention_probs_dropout_prob,
     )

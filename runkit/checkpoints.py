@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -70,24 +71,22 @@ def save_checkpoint(
 ) -> Checkpoint:
     """Every rank calls this. Older checkpoints are deleted only once the new one is safely on disk."""
     folder = run_dir / "checkpoints" / f"step-{progress['step']:08d}"
-    partial, leader = folder.with_name(".partial"), world.rank() == 0
+    # A name never used before, since on NFS another node may remember what an old one led to.
+    partial, leader = folder.with_name(f".partial-{world.gather(uuid4().hex)[0]}"), world.rank() == 0
     try:
         with world.together(), _explaining_failure(folder):
-            if leader:
-                shutil.rmtree(partial, ignore_errors=True)  # left by a killed run
-                partial.mkdir(parents=True)
-        with world.together(), _explaining_failure(folder):
+            for stale in folder.parent.glob(".partial-*") if leader else ():  # left by a killed run
+                if stale != partial:
+                    shutil.rmtree(stale, ignore_errors=True)
+            partial.mkdir(parents=True, exist_ok=True)
             checksum = _write_shards(partial / _file_name(world.rank()), shards, progress)
         files = {_file_name(rank): crc for rank, crc in enumerate(world.gather(checksum))}
         with world.together(), _explaining_failure(folder):
             if leader:
-                manifest = partial / "manifest.json"
-                manifest.write_text(json.dumps({"format_version": FORMAT_VERSION, "crc32": files}, indent=2))
-                _sync(manifest, partial)
-                partial.rename(folder)
-                _sync(folder.parent)
+                _publish(partial, files, folder)
                 for old in saved_checkpoints(run_dir)[:-keep]:
-                    shutil.rmtree(old.rename(partial))  # renamed first, so that a kill leaves no half of one
+                    # Renamed first, so that a kill leaves no half of one.
+                    shutil.rmtree(old.rename(f"{partial}-{old.name}"), ignore_errors=True)
     except SharedError:
         if leader:
             shutil.rmtree(partial, ignore_errors=True)
@@ -131,6 +130,16 @@ def _write_shards(path: Path, shards: Mapping[str, Shard], progress: Mapping[str
     return _checksum(path)
 
 
+def _publish(partial: Path, files: Mapping[str, int], folder: Path) -> None:
+    if unseen := [name for name in files if not (partial / name).exists()]:
+        raise UserError(f"{folder}: rank 0 cannot see {unseen[0]}: all nodes must share run_dir")
+    manifest = partial / "manifest.json"
+    manifest.write_text(json.dumps({"format_version": FORMAT_VERSION, "crc32": files}, indent=2))
+    _sync(manifest, partial)
+    partial.rename(folder)
+    _sync(folder.parent)
+
+
 def _find_damage(folder: Path) -> str | None:
     path = folder / "manifest.json"
     try:
@@ -140,8 +149,10 @@ def _find_damage(folder: Path) -> str | None:
         for name, checksum in list(manifest["crc32"].items())[world.rank() :: world.size()]:
             if _checksum(path := folder / name) != checksum:
                 return f"{name} does not match its checksum"
-    except OSError as error:
-        return f"{path.name}: {error.strerror}"
+    except FileNotFoundError:
+        return f"{path.name} is missing"
+    except OSError as error:  # may pass, so it does not condemn the checkpoint
+        raise UserError(f"{path}: {error.strerror}: try again, or move its checkpoint away") from error
     except (ValueError, KeyError, TypeError):
         return f"{path.name} is not a checkpoint's manifest"
     return None

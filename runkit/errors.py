@@ -1,5 +1,6 @@
 """The error that commands print as one line, without a traceback."""
 
+import errno
 import importlib
 from types import ModuleType
 
@@ -25,3 +26,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, to quote in a `UserError`."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def full_disk(error: BaseException) -> str | None:
+    """What to tell the user, if the error comes of a full disk. Some libraries keep only its text."""
+    place = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
+    for code, cause in ((errno.ENOSPC, "the disk is full"), (errno.EDQUOT, "the disk quota is used up")):
+        if f"[Errno {code}]" in str(error) or f"(os error {code})" in str(error):
+            return f"{place}{cause}: free some space and run the same command again"
+    return None

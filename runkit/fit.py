@@ -128,12 +128,12 @@ def fit(
     # Sharded ranks must all run as many batches, so some repeat the last, and the reporter ignores it.
     turns = range(0, len(validation), world.size())
     held_out = [min(turn + world.rank(), len(validation) - 1) for turn in turns]
+    training = loader(train, count(first, world.size()))
     with on_stop_signal(checkpointer.request_stop):
-        trainer.fit(
-            module,
-            loader(train, count(first, world.size())),
-            loader(validation, held_out) if held_out else None,
-        )
+        try:
+            trainer.fit(module, training, loader(validation, held_out) if held_out else None)
+        finally:
+            trainer.fit_loop.teardown()  # stopped in validation, Lightning leaves the training loader running
     assert checkpointer.latest is not None
     return Fitted({"step": trainer.global_step, **reporter.latest}, checkpointer.latest)
 

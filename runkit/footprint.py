@@ -11,7 +11,7 @@ _ZERO_LIVE = 10**9  # weights that ZeRO-3 leaves gathered, to save fetching them
 _PROCESS = 1.1 * GIB  # Python, PyTorch and the other libraries
 _CUDA_CONTEXT = 0.7 * GIB
 _NCCL = 0.5 * GIB
-_SLACK = {"cuda": 1.1, "cpu": 1.25}  # what an allocator holds, over what is in use
+_HEAP = 1.25  # what malloc holds, over what is in use
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,28 @@ class Footprint(NamedTuple):
 def footprint(work: Workload, layout: Layout) -> Footprint:
     value, ranks = 4 if layout.precision == "32-true" else 2, layout.ranks
     weights = work.trained + work.frozen
-    movable = 0.0
+    movable = stepping = 0.0  # what offload moves to the host; what exists only in the optimizer's step
     if layout.strategy in ("single", "ddp"):
         # Weights, gradients and Adam's two moments in fp32, and autocast's copy of the weights.
         state: float = 16 * work.trained + 4 * work.frozen + (value == 2) * 2 * work.trained
     elif layout.strategy == "fsdp2":
         state = (16 * work.trained + 4 * work.frozen) / ranks + (2 * value + 4) * work.gathered
     else:
-        # The optimizer's fp32 weights and moments, and gradients both summed and handed to it.
-        movable = 20 * work.trained / ranks
+        # The optimizer's fp32 weights, gradients and moments, beside the module's own weights.
+        movable, stepping = 16 * work.trained / ranks, 4 * work.trained / ranks
         state = 2 * 4 * min(ZERO_BUCKET, work.trained)
         if layout.strategy == "zero2":
             state += value * weights
         else:
             state += value * max(min(weights, _ZERO_LIVE), work.gathered)
             movable += value * weights / ranks
+
     if layout.accelerator == "cpu":
         built = 4 * weights * (layout.strategy not in ("single", "ddp"))  # whole, before it was divided
-        return Footprint(int(_PROCESS + built + state + movable + _SLACK["cpu"] * work.activation_bytes), 0)
-    fixed = _CUDA_CONTEXT + _NCCL * (layout.strategy != "single")
-    device = fixed + state + movable * (not layout.offload) + _SLACK["cuda"] * work.activation_bytes
-    return Footprint(int(device), int(movable * layout.offload))
+        return Footprint(
+            int(_PROCESS + built + state + movable + stepping + _HEAP * work.activation_bytes), 0
+        )
+    state += _CUDA_CONTEXT + _NCCL * (layout.strategy != "single")
+    if layout.offload:
+        return Footprint(int(state + work.activation_bytes), int(movable + stepping))
+    return Footprint(int(state + movable + max(stepping, work.activation_bytes)), 0)

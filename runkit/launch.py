@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 from torch.multiprocessing import ProcessExitedException, start_processes
@@ -44,7 +44,7 @@ def launch(function: Callable[[], Result], layout: Layout) -> Result:
         if world.rank() > 0:  # with any other code, the launcher would kill rank 0 before it had reported
             sys.exit(0)
         raise
-    except Exception:
+    except BaseException:
         world.abandon()
         raise
 
@@ -81,9 +81,11 @@ def _start_ranks(function: Callable[[], Result], layout: Layout) -> Result:
                     f"rank {error.error_index} was killed: is the machine out of memory?"
                 ) from None
             raise
-    if isinstance(outcome := outcomes.get(), BaseException):
+    # PyTorch takes a Ctrl-C that comes before `_rank` can catch it for a normal end.
+    outcome = Stopped(128 + signal.SIGINT) if outcomes.empty() else outcomes.get()
+    if isinstance(outcome, BaseException):
         raise outcome
-    return outcome
+    return cast(Result, outcome)
 
 
 def _rank(
@@ -102,8 +104,10 @@ def _rank(
         logging.getLogger(name).setLevel(level)
     try:
         result = launch(function, layout)
-    except (UserError, Stopped, OSError) as error:
-        outcomes.put(error)
+    except (SharedError, Stopped) as error:  # on rank 0, while the others leave by themselves
+        result = error
+    except (UserError, KeyboardInterrupt) as error:
+        outcomes.put(error if isinstance(error, UserError) else Stopped(128 + signal.SIGINT))
         sys.exit(1)
     if rank == 0:
         outcomes.put(result)

@@ -19,6 +19,12 @@ class Layout:
     nodes: int = 1
     offload: bool = False
 
+    def __post_init__(self) -> None:
+        if (self.strategy, self.precision) == ("fsdp2", "16-mixed"):
+            raise UserError(
+                "trainer=fsdp2 has no loss scaling for fp16: use bf16-mixed, 32-true or trainer=zero3"
+            )
+
     @property
     def ranks(self) -> int:
         return self.devices * self.nodes
@@ -61,10 +67,6 @@ def plan_layout(
     """Fill in what was left open. Refuse numbers that disagree, which would hang a job or idle its GPUs."""
     accelerator = pick_accelerator(accelerator)
     precision = pick_precision(precision, accelerator)
-    if (strategy, precision) == ("fsdp2", "16-mixed"):
-        raise UserError(
-            "trainer=fsdp2 has no loss scaling for fp16: use bf16-mixed, 32-true or trainer=zero3"
-        )
     gpus = torch.cuda.device_count() if accelerator == "cuda" else 0
 
     if started := rank_variables():

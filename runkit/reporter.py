@@ -1,6 +1,7 @@
 """Progress as one line for every few steps, which reads the same in a terminal and in a job's log file."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 
 from runkit import world
-from runkit.errors import UserError
+from runkit.errors import SharedError, UserError
 from runkit.loggers import log_table
 from runkit.machine import peak_bytes, peak_flops
 from runkit.meters import Meters
@@ -72,6 +73,8 @@ class Reporter(Callback):
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         module.meters = self._training
         means, counts = self._validation.drain()
+        if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
+            raise SharedError(f"{broken[0]} is not finite at step {trainer.global_step}: lower optimizer.lr")
         self._report(trainer, means | counts, "held-out at step")
         for name, table in self._validation.tables.items():
             log_table(self.loggers, name, table.columns, table.rows, trainer.global_step)
@@ -79,8 +82,9 @@ class Reporter(Callback):
 
     def _report(self, trainer: Trainer, metrics: dict[str, Any], label: str) -> None:
         self.latest |= metrics
-        for logger in self.loggers:
-            logger.log_metrics(metrics, step=trainer.global_step)
+        with world.together():
+            for logger in self.loggers:
+                logger.log_metrics(metrics, step=trainer.global_step)
         shown = (
             f"{name.partition('/')[2]} {value:,.{0 if value >= 100 or isinstance(value, int) else 3}f}"
             for name, value in metrics.items()

@@ -14,8 +14,10 @@ from runkit.errors import UserError
 
 
 @contextmanager
-def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> Iterator[None]:
-    """Hold the folder for this process and record the config, once it has passed `check_resume`."""
+def open_run(
+    folder: Path, config: Mapping[str, Any], fixed: Collection[str], record: bool = True
+) -> Iterator[None]:
+    """Hold the folder for this process, once the config has passed `check_resume`, and record the config."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -25,7 +27,8 @@ def open_run(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) ->
         raise UserError(f"{folder}: cannot be used as run_dir ({error.strerror})") from error
     with lock:
         check_resume(folder, config, fixed)
-        _write(folder / "config.yaml", yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False))
+        if record:
+            _write(folder / "config.yaml", yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False))
         yield
 
 
@@ -40,11 +43,14 @@ def check_resume(folder: Path, config: Mapping[str, Any], fixed: Collection[str]
     if not (file := folder / "config.yaml").exists():
         raise UserError(f"{file}: missing, so the checkpoints beside it cannot be checked: use a new run_dir")
     before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
-    # A key that a later release adds is no change.
-    changed = [key for key in sorted(before.keys() & now.keys()) if before[key] != now[key]]
+    # A key that a later release adds is no change. A section that was null, or has become so, is one.
+    nested = {key.rpartition(".")[0] for key in before.keys() ^ now.keys()}
+    changed = sorted(
+        {key for key in before.keys() & now.keys() if before[key] != now[key]} | (nested & {*before, *now})
+    )
     sections = [name.removesuffix(".contents") if name in changed else name for name in fixed]
     if refused := [key for key in changed if any(f"{key}.".startswith(f"{name}.") for name in sections)]:
-        details = ", ".join(f"{key} was {before[key]}" for key in refused)
+        details = ", ".join(f"{key} was {before.get(key, 'set')}" for key in refused)
         raise UserError(f"{folder}: cannot resume with other settings ({details}): use a new run_dir")
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from runkit.errors import SharedError, UserError
+from runkit.errors import SharedError, UserError, full_disk
 
 Value = TypeVar("Value")
 _control: Any = None
@@ -66,15 +66,18 @@ def largest(*numbers: int) -> list[int]:
 
 @contextmanager
 def together() -> Iterator[None]:
-    """Leave the block on all ranks at once, and with one rank's `UserError` on all.
+    """Leave the block on all ranks at once, and with one rank's `UserError` or `OSError` on all.
 
     The block itself must not wait for other ranks.
     """
-    failure = None
+    failure: Exception | None = None
+    mine = ""
     try:
         yield
     except UserError as error:
-        failure = error
-    for message in gather(failure and str(failure)):
+        failure, mine = error, str(error)
+    except OSError as error:
+        failure, mine = error, full_disk(error) or str(error)
+    for message in gather(mine):
         if message:
             raise SharedError(message) from failure

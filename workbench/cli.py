@@ -1,6 +1,5 @@
 """The command line. Nothing heavy is imported until the config is known to be valid."""
 
-import errno
 import logging
 import os
 import re
@@ -21,7 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runkit.cache import fingerprint
-from runkit.errors import UserError
+from runkit.errors import UserError, full_disk
 from workbench.schema import PrepareConfig, TrainConfig, validate
 
 log = logging.getLogger(__name__)
@@ -95,15 +94,16 @@ def one_line_errors() -> Iterator[None]:
         # Hydra's advice to append the key with + would only turn a typo into an unused key.
         gist = re.split(r"To append to your|Config search path|See https|\n\s+full_key", str(error))[0]
         sys.exit(f"error: {' '.join(gist.split())} (--help lists every key)")
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        for code, cause in ((errno.ENOSPC, "the disk is full"), (errno.EDQUOT, "the disk quota is used up")):
-            if error.errno == code or f"[Errno {code}]" in str(error):  # copytree keeps only the text
-                sys.exit(f"error: {place}{cause}: free some space and run the same command again")
+    except Exception as error:
+        if advice := full_disk(error):
+            sys.exit(f"error: {advice}")
         raise
 
 
 def _run(config: TrainConfig) -> None:
+    # Packed batches differ in size, which fragments a GPU's memory. PyTorch reads this as it starts.
+    if "PYTORCH_ALLOC_CONF" not in os.environ:
+        os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
     from workbench.pretrain import pretrain
 
     pretrain(config)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from safetensors import SafetensorError
 
 from rpgcm.hanzi.glyphs import GlyphSources
 from rpgcm.hanzi.loans import Loan, load_loans
@@ -22,6 +23,7 @@ from rpgcm.tokenization import RpgcmTokenizer
 from runkit import world
 from runkit.cache import fingerprint, replace_folder
 from runkit.checkpoints import Checkpoint
+from runkit.errors import UserError, first_line, full_disk
 from runkit.fit import Schedule, fit
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
@@ -94,7 +96,9 @@ def _train(
     keep_freed_memory()
     corpus = Corpus(corpus_folder)
     tracking = Tracking(**config.logger.model_dump())
-    with start_run(config.run_dir, _record(config, layout, corpus), _FIXED, tracking) as run:
+    record = _record(config, layout, corpus, loans)
+    training = config.trainer.max_steps > 0 or new_lexicon is not None
+    with start_run(config.run_dir, record, _FIXED, tracking, training) as run:
         # The run keeps its own copy: WordPiece and Unigram would not learn exactly the same pieces again.
         with world.together():
             if new_lexicon and world.rank() == 0 and not saved_checkpoints(run.folder):
@@ -131,10 +135,13 @@ def _train(
     return metrics
 
 
-def _record(config: TrainConfig, layout: Layout, corpus: Corpus) -> dict[str, Any]:
+def _record(config: TrainConfig, layout: Layout, corpus: Corpus, loans: list[Loan]) -> dict[str, Any]:
     record = config.model_dump(mode="json")
     record["trainer"] |= vars(layout)
-    record["data"]["contents"] = fingerprint(corpus.character_counts, corpus.stats["kept"])
+    record["data"]["contents"] = corpus.signature()
+    record["loans"]["contents"] = fingerprint(
+        [(loan.sentence, loan.position, loan.original) for loan in loans]
+    )
     return record
 
 
@@ -153,7 +160,12 @@ def _export(
     """From the checkpoint, since the model that was trained may be sharded or cast to 16 bits."""
     model = RpgcmForMaskedLM(shape).eval()
     checkpoint.fill(module_shards(model), prefix="objective.model.")
-    replace_folder(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
+    try:
+        replace_folder(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
+    except (OSError, SafetensorError) as error:
+        raise UserError(
+            f"{folder}: {full_disk(error) or first_line(error)}. The checkpoint is intact."
+        ) from error
     return model
 
 

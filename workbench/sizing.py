@@ -118,6 +118,8 @@ def _show_alternatives(config: TrainConfig, layout: Layout, corpus: Corpus | Non
         for on in (False, True)
     ]
     for preset in _STRATEGIES:
+        if (preset, layout.precision) == ("fsdp2", "16-mixed"):
+            continue
         other = replace(layout, strategy=preset.removesuffix("_offload"), offload=preset.endswith("_offload"))
         needs = (needed_memory(variant, other, corpus).device / GIB for variant in variants)
         log.info("  trainer=%-14s %6.1f %6.1f", preset, *needs)

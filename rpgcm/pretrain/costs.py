@@ -12,8 +12,8 @@ from runkit.layout import Layout
 
 # Table sizes of a typical corpus, for use before the real one is prepared.
 TYPICAL_SIZES = {"num_pieces": 6000, "num_characters": 14_000}
-_RESNET_BYTES_PER_IMAGE = 250_000
-_DISTINCT_IMAGES_PER_POSITION = 0.4
+_RESNET_VALUES = 30_000  # kept for each picture
+_FUSION_BYTES = 30  # kept for each position and hidden unit
 
 
 def count_parameters(config: RpgcmConfig) -> int:
@@ -51,17 +51,20 @@ def workload(
     frozen = sum(p.numel() for p in glyph.parameters()) if glyph is not None and freeze_resnet else 0
     in_layers = sum(p.numel() for p in model.rpgcm.layers.parameters())
 
+    # Bytes for each position: what a layer keeps for the backward pass, and what the character head does.
     value = 4 if layout.precision == "32-true" else 2
-    layer: float = (10 * value + 8) * size + 2 * value * config.intermediate_size
+    layer: float = (6 * value + 10) * size + 2 * value * config.intermediate_size
     if layout.accelerator == "cpu":  # attention keeps its weights there, and with dropout two more like them
         copies = 3 if config.attention_probs_dropout_prob else 1
         layer += copies * value * sequence * config.num_attention_heads
-    position = 4 * size * layers + 2 * layer if checkpointing else layer * (layers + 1)
-    position += 0.15 * 12 * config.num_characters + 60 * size
+    head = 0.15 * 12 * config.num_characters
+    encoder = 4 * size * layers + max(2 * layer, head) if checkpointing else layer * layers + max(layer, head)
+    activations = positions * (encoder + _FUSION_BYTES * size)
     if glyph is not None and not freeze_resnet:
-        position += _DISTINCT_IMAGES_PER_POSITION * _RESNET_BYTES_PER_IMAGE
+        distinct = min(positions, 10 * positions**0.6)  # Heaps' law, fitted to classical text
+        activations += distinct * _RESNET_VALUES * value
     gathered = weights - in_layers + 2 * in_layers // layers
-    return Workload(weights - frozen, frozen, gathered, positions * position)
+    return Workload(weights - frozen, frozen, gathered, activations)
 
 
 def training_flops(config: RpgcmConfig, batch: Batch) -> int:

@@ -29,7 +29,7 @@ def newest_value(run_dir):
 
 @settings(max_examples=25)
 @given(st.integers(1, 40), st.integers(1, 9))
-def test_any_number_of_ranks_reads_back_every_value_once(tmp_path_factory, size, ranks):
+def test_the_shares_of_any_number_of_ranks_cover_a_tensor_once(tmp_path_factory, size, ranks):
     whole, copy = torch.arange(float(size)), torch.full((size,), -1.0)
     checkpoint = save_checkpoint(tmp_path_factory.mktemp("run"), {"w": Shard.of(whole)}, {"step": 1}, 1)
     shares = [Shard.of(copy).share(rank, ranks) for rank in range(ranks)]
@@ -71,6 +71,15 @@ def test_with_none_intact_the_run_does_not_start_again_by_itself(tmp_path):
     with pytest.raises(UserError, match="every checkpoint is damaged"):
         newest_checkpoint(tmp_path)
     assert len(saved_checkpoints(tmp_path)) == 1
+
+
+def test_a_file_that_cannot_be_read_just_now_is_not_taken_for_damage(tmp_path):
+    save(tmp_path, 1)
+    (file := save(tmp_path, 2).folder / FILE).unlink()
+    file.mkdir()
+    with pytest.raises(UserError, match="try again"):
+        newest_checkpoint(tmp_path)
+    assert len(saved_checkpoints(tmp_path)) == 2
 
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(tmp_path):

@@ -1,3 +1,4 @@
+import multiprocessing
 import signal
 
 import pytest
@@ -67,6 +68,24 @@ def test_a_signal_saves_the_last_whole_step_and_exits_with_its_number(tmp_path, 
     assert stopped.value.code == 128 + number and signal.getsignal(number) == handler
     train(resumed, tmp_path / "b")
     assert resumed.seen == list(range((at + 1) // 2 * 2, 16)) and torch.equal(resumed.weight, unbroken.weight)
+
+
+def test_a_signal_during_validation_saves_and_leaves_no_loader_to_wait_for(tmp_path):
+    class Signalled(Line):
+        def validation_step(self, values, _):
+            if self.global_step:
+                signal.raise_signal(signal.SIGUSR1)
+
+    others = multiprocessing.active_children()
+    with pytest.raises(SystemExit) as stopped:
+        train(Signalled(), tmp_path, checkpoint_every=100, loader_workers=1)
+    assert stopped.value.code == 128 + signal.SIGUSR1 and saved_steps(tmp_path) == [4]
+    assert multiprocessing.active_children() == others
+
+
+def test_a_validation_that_is_not_finite_is_no_success(tmp_path):
+    with pytest.raises(UserError, match="val/mean is not finite at step 0"):
+        train(Line(), tmp_path, validation=[torch.tensor([torch.nan])])
 
 
 @pytest.mark.parametrize(("minutes", "expected"), [(None, [3, 6, 8]), (60, [3, 6, 8]), (1e-9, [5, 6, 7, 8])])

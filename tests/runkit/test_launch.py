@@ -6,6 +6,7 @@ import two_ranks
 
 from runkit.errors import UserError
 from runkit.launch import launch
+from runkit.layout import Layout
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +50,9 @@ def test_one_ranks_failed_write_is_the_error_of_all_and_loses_nothing(found, roo
 def test_a_killed_rank_ends_the_others():
     with pytest.raises(UserError, match="rank 1 was killed"):
         launch(two_ranks.kill_rank_1, two_ranks.DDP)
+
+
+def test_ctrl_c_before_training_ends_the_launcher():
+    with pytest.raises(SystemExit) as stopped:
+        launch(two_ranks.interrupt, Layout("ddp"))
+    assert stopped.value.code == 128 + signal.SIGINT

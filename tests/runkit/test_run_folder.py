@@ -3,8 +3,8 @@ import pytest
 from runkit.errors import UserError
 from runkit.run_folder import check_resume, open_run
 
-CONFIG = {"model": {"size": 1, "depth": 1}, "models": 1, "data": {"path": "a", "contents": "x"}}
-FIXED = ["model", "data.contents"]
+CONFIG = {"model": {"size": 1, "depth": 1}, "models": 1, "mix": None, "data": {"path": "a", "contents": "x"}}
+FIXED = ["model", "mix", "data.contents"]
 
 
 @pytest.fixture
@@ -28,6 +28,8 @@ def test_a_run_folder_refuses_a_second_process(tmp_path):
     [
         ({"model": {"size": 2, "depth": 3}}, "(model.depth was 1, model.size was 1)"),
         ({"data": {"path": "b", "contents": "y"}}, "(data.contents was x, data.path was a)"),
+        ({"mix": {"poems": 1}}, "(mix was None)"),
+        ({"model": None}, "(model was set)"),
     ],
 )
 def test_a_resume_names_every_key_that_it_refuses_and_keeps_the_record(saved, change, message):

@@ -57,3 +57,7 @@ def kill_rank_1():
     if world.rank():
         os.kill(os.getpid(), signal.SIGKILL)
     signal.pause()  # as a rank does that waits for a dead peer's GPU
+
+
+def interrupt():
+    raise KeyboardInterrupt

@@ -1,11 +1,13 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
+from rpgcm.hanzi.loans import TEXTBOOK_PATH
 from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters
 from runkit.errors import UserError
 from runkit.history import read_history
@@ -68,18 +70,32 @@ def test_all_three_losses_fall_and_are_logged_apart(small_overrides, tmp_path):
         assert history[150][f"train/{name}_loss"] < history[50][f"train/{name}_loss"] - 0.05
 
 
-def test_a_resume_with_another_model_or_other_texts_names_the_keys(small_overrides, texts, tmp_path):
-    overrides = [
-        *small_overrides,
-        "trainer.max_steps=1",
-        "showcase.picture=null",
-        f"run_dir={tmp_path / 'run'}",
-    ]
-    pretrain(load_config(overrides))
+def test_a_resume_with_another_model_or_other_data_names_the_keys(small_overrides, texts, tmp_path):
+    copy, run_dir = shutil.copytree(texts, tmp_path / "texts"), tmp_path / "run"
+    loans = tmp_path / "loans.tsv"
+    loans.write_bytes(TEXTBOOK_PATH.read_bytes())
+
+    def start(*overrides):
+        settings = [
+            "trainer.max_steps=1",
+            "showcase.picture=null",
+            f"loans.source={loans}",
+            f"run_dir={run_dir}",
+        ]
+        return pretrain(load_config([*small_overrides, *settings, *overrides]))
+
+    start()
+    record = (run_dir / "config.yaml").read_bytes()
+    assert start("trainer.max_steps=0", f"data.path={copy}")["step"] == 1  # the same texts elsewhere
+    assert (run_dir / "config.yaml").read_bytes() == record
     with pytest.raises(UserError, match=r"batch\.rows was 4, model\.fusion was dynamic"):
-        pretrain(load_config([*overrides, "ablation=sum", "batch.rows=8"]))
+        start("ablation=sum", "batch.rows=8")
+    min(copy.iterdir()).rename(copy / "龜.txt")  # the same texts in another order
     with pytest.raises(UserError, match=f"data.contents was .*, data.path was {texts}"):
-        pretrain(load_config([*overrides, f"data.path={next(texts.iterdir())}"]))
+        start(f"data.path={copy}")
+    loans.write_bytes(b"".join(TEXTBOOK_PATH.read_bytes().splitlines(keepends=True)[:-1]))
+    with pytest.raises(UserError, match=r"loans\.contents was"):
+        start()
 
 
 def test_the_papers_settings_train(small_overrides, tmp_path):

@@ -82,7 +82,10 @@ def test_a_run_killed_again_and_again_ends_with_the_bits_of_an_unbroken_one(
     overrides = [*trainer, f"trainer.max_steps={10 * kills}", "trainer.checkpoint_every=2"]
     pretrain(load_config([*small_overrides, *SETTINGS, *overrides, f"run_dir={tmp_path / 'unbroken'}"]))
     run_dir, rng, inside_a_save = tmp_path / "killed", random.Random(0), 0
-    partial = run_dir / "checkpoints" / ".partial"
+
+    def unfinished():
+        return set(run_dir.glob("checkpoints/.partial-*"))
+
     for kill in range(kills):
         began, before = time.time_ns(), saved_checkpoints(run_dir)[-1:]
         process = start(*overrides, f"run_dir={run_dir}")
@@ -92,12 +95,12 @@ def test_a_run_killed_again_and_again_ends_with_the_bits_of_an_unbroken_one(
             wait_for(process, lambda before=before: saved_checkpoints(run_dir)[-1:] > before)
         family = process.children(recursive=True)
         if moment == "saving":
-            wait_for(process, lambda: modified(partial))
+            wait_for(process, unfinished)
         time.sleep(rng.uniform(0, {"training": 0.4, "saving": 0.02, "starting": 3}[moment]))
         process.kill()
         assert process.wait() == -signal.SIGKILL
         assert_all_end(family)
-        inside_a_save += modified(partial) > began
+        inside_a_save += any(modified(folder) > began for folder in unfinished())
     print(f"{inside_a_save} of {kills} kills were inside a save")
     assert start(*overrides, f"run_dir={run_dir}").wait(600) == 0
 

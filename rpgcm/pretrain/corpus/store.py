@@ -1,6 +1,7 @@
 """The prepared corpus on disk: a manifest, and shards of flagged code points."""
 
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from runkit.cache import fingerprint
 from runkit.errors import UserError, first_line
 
 FORMAT_VERSION = 1
@@ -98,6 +100,16 @@ class Corpus:
         self.stats: dict[str, Any] = manifest["stats"]
         self._lengths: dict[str, dict[str, int]] = manifest["lengths"]
         self._shard_characters: int = manifest["shard_characters"]
+
+    def signature(self) -> str:
+        """The same for the same text in the same order and words, wherever it lies. It reads only samples."""
+        streams = [self.stream(split, category) for split in SPLITS for category in self.categories]
+        samples = [
+            zlib.crc32(stream.read(start, start + 256).tobytes())
+            for stream in streams
+            for start in range(0, len(stream), max(len(stream) // 128, 256))
+        ]
+        return fingerprint(self.character_counts, self._lengths, samples)
 
     def stream(self, split: Split, category: str) -> Stream:
         return Stream(self.folder / split / category, self._lengths[split][category], self._shard_characters)
