@@ -12,7 +12,7 @@ masking:
 batch:
   length: 1536 # about 2,048 pieces
   rows: 64
-  micro_rows: 4
+  micro_rows: 16
 optimizer:
   lr: 1.0e-5
   weight_decay: 0.5e-5
