@@ -7,7 +7,7 @@ demo: install  ## Pretrain a small RPGCM on real classical text, and show it fil
 	$(BIN)/python train.py experiment=rpgcm_tiny run_dir=outputs/demo
 
 test: lint  ## Everything that CI runs.
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check

@@ -19,14 +19,18 @@ def read_history(run_dir: Path) -> Rows:
     file = history_file(run_dir)
     if not file.exists():
         return {}
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    reader = csv.DictReader(text.split("\n")[:-1])  # a kill can leave half a last line
     try:
-        lines = file.read_text(encoding="utf-8").split("\n")[:-1]  # a kill can leave half a last line
         return {
             int(row.pop("step")): {name: float(value) for name, value in row.items() if value}
-            for row in csv.DictReader(lines)
+            for row in reader
         }
     except (KeyError, TypeError, ValueError, csv.Error) as error:
-        raise UserError(f"{file}: not a run's history ({first_line(error)}): move it away") from error
+        line, cause = reader.line_num, first_line(error)
+        if isinstance(error, KeyError):
+            line, cause = 1, "no column named step, between commas"
+        raise UserError(f"{file}, line {line}: not a run's history ({cause}): move it away") from error
 
 
 class HistoryWriter:

@@ -20,6 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel, a file's tests stay with their fixtures, and one process has the SLURM cluster."""
+    for item in items:
+        group = "slurm" if item.path.parent.name == "slurm" else f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Public data sets kept beside the checkout. Tests that need them skip where they are absent."""
