@@ -46,5 +46,5 @@ def test_a_kill_while_a_column_is_added_loses_nothing_earlier(tmp_path, monkeypa
 
 def test_another_file_of_that_name_is_not_overwritten(tmp_path):
     history_file(tmp_path).write_text("dynasty,year\n唐,618\n", encoding="utf-8")
-    with pytest.raises(UserError, match=r"history\.csv: not a run's history"):
+    with pytest.raises(UserError, match=r"history\.csv, line 1: not a run.s history .no column named step"):
         HistoryWriter(tmp_path)
