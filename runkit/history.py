@@ -1,11 +1,12 @@
 """A run's metrics over time: one CSV file with a row for each step, which a kill cannot spoil."""
 
 import csv
-import os
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
 from runkit.errors import UserError, first_line
+from runkit.run_folder import write_whole
 
 Rows = dict[int, dict[str, float]]  # step -> metric -> value
 
@@ -58,11 +59,7 @@ class HistoryWriter:
 
     def _replace(self) -> None:
         self._columns = ["step", *sorted({name for row in self._rows.values() for name in row} - {"step"})]
-        partial = self._file.with_suffix(".partial")
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, self._columns)
-            writer.writeheader()
-            writer.writerows(row | {"step": step} for step, row in self._rows.items())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._file)
+        writer = csv.DictWriter(text := io.StringIO(), self._columns)
+        writer.writeheader()
+        writer.writerows(row | {"step": step} for step, row in self._rows.items())
+        write_whole(self._file, text.getvalue())

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from runkit.errors import UserError, first_line
 from runkit.history import HistoryWriter
+from runkit.run_folder import write_whole
 
 log = logging.getLogger(__name__)
 
@@ -180,9 +181,7 @@ def _run_id(run_dir: Path, given: str | None = None) -> str:
     kept = file.read_text().strip() if file.exists() else ""
     run_id = given or kept or uuid4().hex[:12]
     if run_id != kept:
-        partial = file.with_suffix(".partial")
-        partial.write_text(run_id)
-        partial.replace(file)
+        write_whole(file, run_id)
     return run_id
 
 

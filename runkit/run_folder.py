@@ -28,7 +28,9 @@ def open_run(
     with lock:
         check_resume(folder, config, fixed)
         if record:
-            _write(folder / "config.yaml", yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False))
+            write_whole(
+                folder / "config.yaml", yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False)
+            )
         yield
 
 
@@ -60,12 +62,13 @@ def saved_checkpoints(folder: Path) -> list[Path]:
 
 
 def write_metrics(folder: Path, metrics: Mapping[str, float]) -> None:
-    _write(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    write_whole(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
 
 
-def _write(file: Path, text: str) -> None:
+def write_whole(file: Path, text: str) -> None:
+    """A kill leaves the old file or the new one. For the process that holds the run's folder."""
     partial = file.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8") as stream:
+    with partial.open("w", encoding="utf-8", newline="") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())  # or a node's crash could leave an empty file under the real name
