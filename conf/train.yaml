@@ -1,10 +1,8 @@
 defaults:
   - _self_
-  - model: base
-  - tokenizer: radical
-  - data: public
   - trainer: single
   - logger: wandb
+  - recipe: pretrain # the kind of run, and so which keys there are; an experiment sets it
   - experiment: null
   - ablation: null
   - override hydra/job_logging: none
@@ -12,56 +10,8 @@ defaults:
 
 name: ??? # set by the experiment
 run_dir: outputs/${name}-${now:%Y%m%d-%H%M%S} # the same command with the same run_dir resumes
-dry_run: false # print the run's size and the memory that it will need, and stop
+dry_run: false # check the settings, print the run's size, and stop
 seed: 0
-
-glyphs: # null fetches the default
-  outlines: null # a folder of hanzi-writer JSON files
-  kaiti: null # a font file, for characters without outlines
-  latin: null # a font file
-
-masking:
-  rate: 0.15 # share of characters, at all three levels together
-  word: 0.4 # the levels' relative shares of that rate
-  character: 0.4
-  piece: 0.2
-  collapse: true # a masked character is one position; false masks and predicts each of its pieces
-  cross_rate: 0.02 # share of characters for each direction of cross-prediction
-
-loans:
-  source: tongjiazi # tongjiazi | textbook | a file
-  per_row: 0.5 # loan sentences that go with each row of text
-  negatives: 15
-  temperature: 0.1
-
-loss: # weights; 0 turns a task off
-  mlm: 1.0
-  loan: 0.1
-  cross: 0.1
-
-batch:
-  length: 512 # characters in a row, with [CLS] and [SEP]; a row may hold many documents
-  rows: 256 # in an optimizer step, over all devices
-  micro_rows: 8 # at most this many in one device's forward pass; null for no limit
-  workers: 2 # loader processes for each device
-
-validation:
-  rows: 512 # at most this many held-out rows
-  baselines: false # score unigram and bigram models too; reads the whole training split
-
-optimizer: # AdamW
-  lr: 1.0e-4
-  weight_decay: 0.01
-  betas: [0.9, 0.98]
-  warmup: 0.05 # share of the steps; the rate then falls linearly to zero
-  clip: 1.0 # largest gradient norm; 0 for no limit
-
-showcase: # shown when training ends
-  masks:
-    - 子曰：“学而时习之，不亦[MASK]乎？”
-    - 白日依山盡，黃河入海[MASK]。
-    - 不知何處[MASK]，[MASK]月照江樓。
-  picture: 清風明月本無價，明日復相思。
 
 hydra: # every output goes to run_dir
   output_subdir: null

@@ -10,7 +10,7 @@ import os
 import shutil
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from runkit import world
-from runkit.errors import SharedError, UserError, first_line
+from runkit.cache import replace_folder
+from runkit.errors import SharedError, UserError, first_line, full_disk
 from runkit.run_folder import saved_checkpoints
 from runkit.shards import Shard
 
@@ -117,6 +118,15 @@ def newest_checkpoint(run_dir: Path) -> Checkpoint | None:
             "Restore one, or delete them to start again."
         )
     return None
+
+
+def export(folder: Path, save: Callable[[Path], object]) -> None:
+    """Write a model's folder whole, or leave it as it was."""
+    try:
+        replace_folder(folder, save)
+    except (OSError, SafetensorError) as error:
+        cause = full_disk(error) or first_line(error)
+        raise UserError(f"{folder}: {cause}. The checkpoint is intact.") from error
 
 
 def _write_shards(path: Path, shards: Mapping[str, Shard], progress: Mapping[str, Any]) -> int:

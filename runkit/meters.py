@@ -17,6 +17,7 @@ class Table(NamedTuple):
 class Meters:
     def __init__(self) -> None:
         self.tables: dict[str, Table] = {}  # only rank 0's are logged
+        self.outputs: list[Any] = []  # of a validation, for a score that is not a mean, such as F1
         self._sums: dict[str, Tensor] = {}
         self._sizes: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()

@@ -41,15 +41,26 @@ class TrainingModule(LightningModule):
         """The submodules whose sharded weights are gathered as one. Inside a frozen one, ranks may differ."""
         return ()
 
+    def peak_lr(self, name: str) -> float:
+        """The learning rate of the weight with this name, once it has warmed up."""
+        return self.optimization.lr
+
+    def score_outputs(self, outputs: list[Any]) -> dict[str, float]:
+        """Metrics from all that the ranks added to `meters.outputs` in one validation."""
+        raise NotImplementedError
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self.optimization
-        trained = [p for p in self.parameters() if p.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+        for name, weight in self.named_parameters():
+            if weight.requires_grad:
+                decay = settings.weight_decay if weight.ndim > 1 else 0.0
+                groups.setdefault((self.peak_lr(name), decay), []).append(weight)
         return torch.optim.AdamW(
-            [group for group in groups if group["params"]],
+            [
+                {"params": groups[lr, decay], "peak_lr": lr, "weight_decay": decay}
+                for lr, decay in sorted(groups, reverse=True)
+            ],
             lr=settings.lr,
             betas=settings.betas,
             # A fused step would undo fp16's loss scale itself, after clipping had seen scaled gradients.
@@ -58,9 +69,9 @@ class TrainingModule(LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
         """The rate is a function of the step, so a checkpoint holds no schedule."""
-        settings = self.optimization
+        factor = self.optimization.lr_factor(self.global_step, self.trainer.max_steps)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = settings.lr * settings.lr_factor(self.global_step, self.trainer.max_steps)
+            group["lr"] = group["peak_lr"] * factor
 
     def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
         if (norm := cast(Resumable, self.trainer.strategy).clip(self.optimization.clip)) is not None:

@@ -75,6 +75,8 @@ class Reporter(Callback):
         means, counts = self._validation.drain()
         if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
             raise SharedError(f"{broken[0]} is not finite at step {trainer.global_step}: lower optimizer.lr")
+        if outputs := [output for part in world.gather(self._validation.outputs) for output in part]:
+            means |= module.score_outputs(outputs)
         self._report(trainer, means | counts, "held-out at step")
         for name, table in self._validation.tables.items():
             log_table(self.loggers, name, table.columns, table.rows, trainer.global_step)

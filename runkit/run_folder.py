@@ -35,15 +35,18 @@ def open_run(
 
 
 def check_resume(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
-    """`fixed` names the keys, or whole sections, that may not differ from those of a run with checkpoints.
+    if saved_checkpoints(folder):
+        check_settings(folder, config, fixed)
+
+
+def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
+    """`fixed` names the keys, or whole sections, that may not differ from those that the folder records.
 
     A key named "contents" stands for what its section's other keys lead to, such as the text in some files.
     Those keys may change as long as it does not.
     """
-    if not saved_checkpoints(folder):
-        return
     if not (file := folder / "config.yaml").exists():
-        raise UserError(f"{file}: missing, so the checkpoints beside it cannot be checked: use a new run_dir")
+        raise UserError(f"{file}: missing, so the results beside it cannot be checked: use a new run_dir")
     before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
     # A key that a later release adds is no change. A section that was null, or has become so, is one.
     nested = {key.rpartition(".")[0] for key in before.keys() ^ now.keys()}

@@ -4,7 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
+from transformers import AutoTokenizer, BertConfig, BertForMaskedLM
 
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.lexicon import Lexicon
@@ -126,3 +128,48 @@ def run(assemble):
 @pytest.fixture(scope="session")
 def tokenizer(run):
     return RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary)
+
+
+@pytest.fixture(scope="session")
+def paragraphs(texts):
+    """Different paragraphs of the Analects and Mencius, each with its book."""
+    found = {}
+    for file in sorted(texts.iterdir()):
+        found |= dict.fromkeys(
+            file.read_text(encoding="utf-8").split("\n"), "论语" if "篇" in file.stem else "孟子"
+        )
+    return [(text, book) for text, book in found.items() if 12 < len(text) < 80]
+
+
+@pytest.fixture(scope="session")
+def small_bert(tmp_path_factory):
+    """The folder of an untrained BERT with no dropout, and the tokenizer of bert-base-chinese."""
+    folder = tmp_path_factory.mktemp("bert")
+    words = AutoTokenizer.from_pretrained("google-bert/bert-base-chinese")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    torch.manual_seed(0)
+    config = BertConfig(vocab_size=len(words), hidden_dropout_prob=0, attention_probs_dropout_prob=0, **sizes)
+    BertForMaskedLM(config).save_pretrained(folder)
+    words.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_rpgcm(run, tokenizer, tmp_path_factory):
+    """The folder of an untrained RPGCM, as pretraining exports it."""
+    folder = tmp_path_factory.mktemp("rpgcm")
+    run.model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tuning(small_bert):
+    """Overrides -> the config of a fine-tuning, or of an evaluation, that takes moments."""
+    small = [f"model.name={small_bert}", "trainer.max_steps=2", "batch.size=4", "optimizer.lr=1e-3"]
+    small += ["trainer.accelerator=cpu", "trainer.precision=32-true", "logger=csv"]
+
+    def config(*overrides, script="train"):
+        return load_config(["experiment=finetune", *small, *overrides], script)
+
+    return config

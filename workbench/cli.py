@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until the config is known to be valid."""
 
+import importlib
 import logging
 import os
 import re
@@ -22,6 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runkit.cache import fingerprint
 from runkit.errors import UserError, full_disk
 from workbench.schema import PrepareConfig, TrainConfig, validate
+from workbench.task_schema import EvaluateConfig, EvergreenConfig, FinetuneConfig
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,25 @@ log = logging.getLogger(__name__)
 _PACKAGED = Path(__file__).parent / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[1] / "conf"
 
+# A recipe is run by the function of its name, in the module of its name.
+_RECIPES: dict[str, Any] = {
+    "pretrain": TrainConfig,
+    "finetune": FinetuneConfig,
+    "evergreen": EvergreenConfig,
+    "evaluate": EvaluateConfig,
+}
+
 
 def train() -> None:
+    _run_jobs("train")
+
+
+def evaluate() -> None:
+    _run_jobs("evaluate")
+
+
+def _run_jobs(config_name: str) -> None:
+    """One job, a multirun's several, or a sweep's trial."""
     started = datetime.now()
     sweep_id, trial = os.environ.get("WANDB_SWEEP_ID"), os.environ.get("WANDB_RUN_ID")
     failed: list[str] = []
@@ -50,13 +69,20 @@ def train() -> None:
 
     if sweep_id:  # to resume a trial, an agent passes all that W&B has recorded, not only the swept values
         sys.argv[1:] = [word for word in sys.argv[1:] if not word.startswith(("settings=", "_wandb="))]
-    _main("train", task)
+    _main(config_name, task)
     if failed:
         sys.exit(f"error: these jobs failed: {', '.join(failed)}")
 
 
 def prepare() -> None:
     def task(raw: DictConfig) -> None:
+        if raw.recipe != "pretrain":  # all that the others need ahead of time is what a dry run fetches
+            settings = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
+            if settings.pop("job") != "assets":
+                raise UserError(
+                    f"job={raw.job} is for pretraining: experiment={raw.recipe} needs only job=assets"
+                )
+            return _run(validate(_RECIPES[raw.recipe], settings | {"dry_run": True}))
         config = validate(PrepareConfig, _resolve(raw))
         from workbench.preparation import run_job
 
@@ -65,10 +91,10 @@ def prepare() -> None:
     _main("prepare", task)
 
 
-def load_config(overrides: Sequence[str]) -> TrainConfig:
-    """What `train.py` would run with these arguments."""
+def load_config(overrides: Sequence[str], script: str = "train") -> Any:
+    """What `train.py` or `evaluate.py` would run with these arguments."""
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return _train_config(hydra.compose("train", [quote(override) for override in overrides]), overrides)
+        return _train_config(hydra.compose(script, [quote(override) for override in overrides]), overrides)
 
 
 def quote(argument: str) -> str:
@@ -100,16 +126,14 @@ def one_line_errors() -> Iterator[None]:
         raise
 
 
-def _run(config: TrainConfig) -> None:
+def _run(config: Any) -> None:
     # Packed batches differ in size, which fragments a GPU's memory. PyTorch reads this as it starts.
     if "PYTORCH_ALLOC_CONF" not in os.environ:
         os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
-    from workbench.pretrain import pretrain
-
-    pretrain(config)
+    getattr(importlib.import_module(f"workbench.{config.recipe}"), config.recipe)(config)
 
 
-def _survives(config: TrainConfig) -> bool:
+def _survives(config: Any) -> bool:
     """Run one job of several. A learning rate that diverges should not stop the others."""
     try:
         _run(config)
@@ -123,13 +147,17 @@ def _survives(config: TrainConfig) -> bool:
 
 def _train_config(
     raw: DictConfig, overrides: Sequence[str], series: str | None = None, member: str = ""
-) -> TrainConfig:
+) -> Any:
     """With its default group and tags. The members of a series share a group, and a parent folder."""
     if OmegaConf.is_missing(raw, "name"):
         raise UserError(
             f"name an experiment, as in experiment=rpgcm_tiny; there are {group_options('experiment')}"
         )
-    config = validate(TrainConfig, _resolve(raw))
+    if "task" in raw and raw.task is None:
+        raise UserError(f"name a task, as in task=fspc; there are {group_options('task')}")
+    if raw.recipe != "evaluate" and "task" in raw and "suite" in raw.task:
+        raise UserError(f"task={raw.task.name} is a suite: give it to evaluate.py, or name one of its tasks")
+    config = validate(_RECIPES[raw.recipe], _resolve(raw))
     given = dict(override.partition("=")[::2] for override in overrides)
     run_dir, group = config.run_dir, config.name
     if series:
@@ -155,12 +183,14 @@ def group_options(group: str) -> str:
 
 
 def _resolve(raw: DictConfig) -> Any:
+    if missing := sorted(OmegaConf.missing_keys(raw)):
+        raise UserError(f"set {' and '.join(missing)} (--help lists every key)")
     return OmegaConf.to_container(raw, resolve=True, throw_on_missing=True)
 
 
 def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
-    for package in ("workbench", "rpgcm", "runkit"):
+    for package in ("workbench", "rpgcm", "closeread", "runkit"):
         logging.getLogger(package).setLevel(logging.INFO)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and leaves the reporting to us
     sys.argv[1:] = map(quote, sys.argv[1:])

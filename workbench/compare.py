@@ -14,9 +14,11 @@ from rich.table import Column, Table
 
 from runkit.comparison import Run, differing_settings, load_runs, plot_curves, save_plot
 from runkit.errors import UserError
+from runkit.predictions import find_outcomes
+from runkit.results import paired_table
 from workbench.cli import one_line_errors
 
-_PLOTTED = ("train/*loss", "val/*loss", "val/*accuracy", "optimizer/*", "speed/tokens_per_second")
+_PLOTTED = ("train/*loss", "val/*loss", "val/*accuracy", "val/*f1", "optimizer/*", "speed/tokens_per_second")
 _WIDEST_CELL = 40
 
 
@@ -28,7 +30,12 @@ def main() -> None:
     parser.add_argument(
         "--plot", type=Path, default="outputs/comparison.png", help="PNG, PDF or SVG; by default %(default)s"
     )
+    parser.add_argument(
+        "--paired", action="store_true", help="test the first folder's predictions against the second's"
+    )
     arguments = parser.parse_args()
+    if arguments.paired:
+        return _print_paired(arguments.folders)
 
     runs = load_runs(arguments.folders)
     known = sorted({metric for run in runs for metric in run.metrics} - {"step"})
@@ -44,6 +51,17 @@ def main() -> None:
         print(f"\nThe curves are in {arguments.plot}")
     else:
         print("\nThere are no curves to plot.")
+
+
+def _print_paired(folders: Sequence[Path]) -> None:
+    if len(folders) != 2:
+        raise UserError(f"--paired takes two folders, not {len(folders)}")
+    ours, theirs = map(find_outcomes, folders)
+    if not ours.keys() & theirs.keys():
+        raise UserError(
+            f"the runs share no task: one has {', '.join(ours)}, and the other {', '.join(theirs)}"
+        )
+    print(paired_table(ours, theirs), end="")
 
 
 def _matching(names: Sequence[str], patterns: Iterable[str]) -> list[str]:

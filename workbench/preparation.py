@@ -9,11 +9,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.models import resnet18
 
+from rpgcm.encoders import quiet_transformers
 from rpgcm.hanzi.glyphs import GlyphRenderer, GlyphSources
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon, recipe_version
 from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_share
+from rpgcm.tasks.punctuation import Punctuator
 from rpgcm.tokenization import train_vocabulary
 from runkit.cache import build_once, cache_root, fingerprint
 from runkit.errors import UserError, first_line
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def run_job(config: PrepareConfig) -> None:
+    quiet_transformers()
     spec = corpus_spec(config)
     if config.job == "assets":
         fetch_sources(spec)
@@ -33,7 +36,7 @@ def run_job(config: PrepareConfig) -> None:
         if config.model.backbone:
             Backbone(config.model.backbone).load()
         log.info("Everything that %s downloads is cached", config.name)
-    elif corpus := prepare_share(spec, config.shard, config.shards):
+    elif corpus := prepare_share(spec, config.shard, config.shards, Punctuator):
         log.info("The corpus is at %s", corpus.folder)
         if config.job == "tokenizer":
             log.info("The tokenizer's tables are at %s", prepare_lexicon(config, corpus))

@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import transformers
-from safetensors import SafetensorError
-
+from rpgcm.encoders import quiet_transformers
 from rpgcm.hanzi.glyphs import GlyphSources
 from rpgcm.hanzi.loans import Loan, load_loans
 from rpgcm.inference import mask_table
@@ -19,11 +17,11 @@ from rpgcm.picture import draw_sentence
 from rpgcm.pretrain.baselines import score_baselines
 from rpgcm.pretrain.corpus import Corpus, prepare_corpus
 from rpgcm.pretrain.costs import TYPICAL_SIZES
+from rpgcm.tasks.punctuation import Punctuator
 from rpgcm.tokenization import RpgcmTokenizer
 from runkit import world
 from runkit.cache import fingerprint, replace_folder
-from runkit.checkpoints import Checkpoint
-from runkit.errors import UserError, first_line, full_disk
+from runkit.checkpoints import Checkpoint, export
 from runkit.fit import Schedule, fit
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
@@ -53,20 +51,19 @@ _FIXED = (
     "data.segmenter",
     "data.contents",
 )
-_LAYOUT_KEYS = {"strategy", "accelerator", "precision", "devices", "nodes", "offload"}
 
 
 def pretrain(config: TrainConfig) -> dict[str, float]:
     """Prepare what is missing, train or resume, export to `run_dir/model`, and return the metrics."""
-    _quiet_transformers()
+    quiet_transformers()
     if config.dry_run:
         return dry_run(config)
-    layout = plan_layout(**config.trainer.model_dump(include=_LAYOUT_KEYS))
+    layout = plan_layout(**config.trainer.placement)
     resuming = bool(saved_checkpoints(config.run_dir))
     _check(config, layout, resuming)
     # Ranks that srun started take turns at this before they meet, so that none times out on another.
     loans = load_loans(config.loans.source)
-    corpus = prepare_corpus(corpus_spec(config))
+    corpus = prepare_corpus(corpus_spec(config), Punctuator)
     lexicon = None if resuming else prepare_lexicon(config, corpus)
     return launch(partial(_train, config, layout, corpus.folder, lexicon, loans), layout)
 
@@ -92,7 +89,7 @@ def _train(
     config: TrainConfig, layout: Layout, corpus_folder: Path, new_lexicon: Path | None, loans: list[Loan]
 ) -> dict[str, float]:
     """One rank's part. Rank 0 also exports."""
-    _quiet_transformers()
+    quiet_transformers()
     keep_freed_memory()
     corpus = Corpus(corpus_folder)
     tracking = Tracking(**config.logger.model_dump())
@@ -160,18 +157,8 @@ def _export(
     """From the checkpoint, since the model that was trained may be sharded or cast to 16 bits."""
     model = RpgcmForMaskedLM(shape).eval()
     checkpoint.fill(module_shards(model), prefix="objective.model.")
-    try:
-        replace_folder(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
-    except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"{folder}: {full_disk(error) or first_line(error)}. The checkpoint is intact."
-        ) from error
+    export(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
     return model
-
-
-def _quiet_transformers() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
 
 
 def _show_scores(metrics: dict[str, float]) -> None:

@@ -1,4 +1,4 @@
-"""The type and range of every config key. Their meanings and defaults are in conf/."""
+"""The type and range of every run's config keys, and of pretraining's. Their meanings are in conf/."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -20,6 +20,7 @@ from runkit.errors import UserError
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
@@ -157,23 +158,26 @@ class Optimizer(Section):
     clip: NonNegativeFloat
 
 
-class Trainer(Section):
+class BaseTrainer(Section):
     strategy: Literal["single", "ddp", "fsdp2", "zero2", "zero3"]
     offload: bool
     devices: PositiveInt | None
     nodes: PositiveInt | None
     accelerator: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]
-    max_steps: NonNegativeInt
     log_every: PositiveInt
-    validate_every: PositiveInt
     checkpoint_every: PositiveInt
     checkpoint_minutes: PositiveFloat | None
     keep_checkpoints: PositiveInt
     activation_checkpointing: bool
-    compile: bool
     deterministic: bool
-    check_memory: bool
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        """The arguments of `plan_layout`."""
+        return self.model_dump(
+            include={"strategy", "accelerator", "precision", "devices", "nodes", "offload"}
+        )
 
     @model_validator(mode="after")
     def _suits_the_strategy(self) -> Self:
@@ -182,6 +186,13 @@ class Trainer(Section):
         if self.offload and self.strategy not in ("zero2", "zero3"):
             raise ValueError("offload needs trainer=zero2 or zero3")
         return self
+
+
+class Trainer(BaseTrainer):
+    max_steps: NonNegativeInt
+    validate_every: PositiveInt
+    compile: bool
+    check_memory: bool
 
 
 class Logger(Section):
@@ -196,11 +207,16 @@ class Showcase(Section):
     picture: Annotated[str, Field(min_length=1, max_length=40)] | None
 
 
-class TrainConfig(Section):
+class RunConfig(Section):
     name: str
     run_dir: UserPath
     dry_run: bool
-    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    seed: Seed
+    logger: Logger
+
+
+class TrainConfig(RunConfig):
+    recipe: Literal["pretrain"]
     model: Model
     tokenizer: Tokenizer
     glyphs: Glyphs
@@ -212,7 +228,6 @@ class TrainConfig(Section):
     validation: Validation
     optimizer: Optimizer
     trainer: Trainer
-    logger: Logger
     showcase: Showcase
 
     @model_validator(mode="after")

@@ -51,6 +51,7 @@ sources: # of two copies of a document, the earlier source's is kept; null leave
 
 mix: null # category -> share of training; null keeps the natural proportions
 
+punctuator: null # the folder of a model that punctuates the documents that have no punctuation
 segmenter: jieba # ltp | jieba: where word boundaries come from
 ltp_model: LTP/small # hub id or folder
 ltp_device: cpu # cpu | cuda

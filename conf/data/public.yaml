@@ -107,6 +107,7 @@ mix: # category -> share of training, in any unit; null keeps the natural propor
   literature: 18.74
   modern: 68.77 # the paper's news, technical writing and fiction together
 
+punctuator: null # the folder of a model that punctuates the documents that have no punctuation
 segmenter: ltp # ltp | jieba: where word boundaries come from
 ltp_model: LTP/small # hub id or folder
 ltp_device: cpu # cpu | cuda

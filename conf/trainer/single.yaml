@@ -4,13 +4,9 @@ devices: null # on each node; null is every GPU, or as many tasks as srun or tor
 nodes: null # null is as many as srun or torchrun started
 accelerator: auto # auto | cpu | cuda
 precision: auto # auto | bf16-mixed | 16-mixed | 32-true; auto is bf16 where the hardware has it
-max_steps: 20000
 log_every: 10 # steps
-validate_every: 1000
 checkpoint_every: 500
 checkpoint_minutes: 30 # also save when this long has passed since the last save; null for never
 keep_checkpoints: 3 # the newest; older ones are deleted
 activation_checkpointing: false
-compile: false # torch.compile the layers
 deterministic: false # slower GPU kernels that give the same bits every time; a CPU always does
-check_memory: true # refuse a run that is not expected to fit

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rpgcm.pretrain.corpus import store
 from rpgcm.pretrain.corpus.journal import DamagedWork
+from rpgcm.pretrain.corpus.punctuating import PunctuatorLoader, open_punctuator
 from rpgcm.pretrain.corpus.readers import BadInput
 from rpgcm.pretrain.corpus.segmenters import load_segmenter
 from rpgcm.pretrain.corpus.sources import folder_state, identify
@@ -27,14 +28,16 @@ def find_corpus(spec: CorpusSpec) -> Corpus | None:
     return Corpus(folder) if folder.exists() else None
 
 
-def prepare_corpus(spec: CorpusSpec) -> Corpus:
+def prepare_corpus(spec: CorpusSpec, load_punctuator: PunctuatorLoader | None = None) -> Corpus:
     """The corpus that `spec` describes, after doing whatever of its preparation is still to do."""
-    corpus = prepare_share(spec, shard=0, shards=1)
+    corpus = prepare_share(spec, 0, 1, load_punctuator)
     assert corpus is not None
     return corpus
 
 
-def prepare_share(spec: CorpusSpec, shard: int, shards: int) -> Corpus | None:
+def prepare_share(
+    spec: CorpusSpec, shard: int, shards: int, load_punctuator: PunctuatorLoader | None = None
+) -> Corpus | None:
     """Do one of `shards` shares of the preparation. Returns the corpus, unless others are outstanding."""
     if spec.prepared:
         return _checked(spec, _open_prepared(spec, spec.prepared))
@@ -43,7 +46,7 @@ def prepare_share(spec: CorpusSpec, shard: int, shards: int) -> Corpus | None:
         try:
             # The ranks of a training job would all take the same share, so they take turns.
             with locked(folder.with_name(f"{folder.name}.whole")) if shards == 1 else nullcontext():
-                if not folder.exists() and not _build(spec, folder, shard, shards):
+                if not folder.exists() and not _build(spec, folder, shard, shards, load_punctuator):
                     return None
         except (DamagedWork, OSError) as error:  # the readers report their own, so this is the cache's
             raise _explain(error, folder) from error
@@ -51,9 +54,12 @@ def prepare_share(spec: CorpusSpec, shard: int, shards: int) -> Corpus | None:
     return _checked(spec, Corpus(folder))
 
 
-def _build(spec: CorpusSpec, folder: Path, shard: int, shards: int) -> bool:
+def _build(
+    spec: CorpusSpec, folder: Path, shard: int, shards: int, load_punctuator: PunctuatorLoader | None
+) -> bool:
     """Whether the corpus is complete. No process waits for one that has not started."""
     segmenter = load_segmenter(spec)  # first, so that a missing model fails before hours of reading
+    punctuate = open_punctuator(spec, load_punctuator)
     with locked(folder):
         if folder.exists():
             return True
@@ -64,7 +70,7 @@ def _build(spec: CorpusSpec, folder: Path, shard: int, shards: int) -> bool:
             raise
         share = [batch for batch in work.outstanding() if batch.number % shards == shard]
     log.info("Segmenting %d of the corpus's %d batches", len(share), len(work.batches))
-    work.segment(share, segmenter)
+    work.segment(share, segmenter, punctuate)
     with locked(folder):
         if folder.exists():
             return True
@@ -96,14 +102,20 @@ def _explain(error: DamagedWork | OSError, folder: Path) -> UserError:
 def _folder(spec: CorpusSpec) -> Path:
     sources = [identify(spec, source) for source in spec.active_sources.values()]
     model = folder_state(spec.ltp_model) if spec.segmenter == "ltp" else None
-    return cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, spec.stored_settings, sources, model)
+    parts = [
+        spec.stored_settings,
+        sources,
+        model,
+        *([folder_state(str(spec.punctuator))] if spec.punctuator else []),
+    ]
+    return cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, *parts)
 
 
 def _open_prepared(spec: CorpusSpec, folder: Path) -> Corpus:
     """A run records its config, so that must say how the corpus was made."""
     corpus = Corpus(folder)
     wanted = spec.stored_settings | {"categories": spec.categories}
-    for key, value in (corpus.settings | {"categories": corpus.categories}).items():
+    for key, value in ({"punctuator": None} | corpus.settings | {"categories": corpus.categories}).items():
         if wanted.get(key) != value:
             raise UserError(
                 f"{folder}: was prepared with {key}={value}, not {wanted.get(key)}: "

@@ -74,6 +74,7 @@ class CorpusSpec(Settings):
     assets: dict[str, NpmAsset | GitAsset] = {}
     sources: dict[str, Source | None] = {}
     mix: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] | None = None
+    punctuator: LocalPath | None = None
     segmenter: Literal["ltp", "jieba"] = "ltp"
     ltp_model: str = "LTP/small"
     ltp_device: str = "cpu"
@@ -114,7 +115,8 @@ class CorpusSpec(Settings):
         keys = {"segmenter", "heldout", "max_document_characters", "deduplicate"}
         keys |= {"ltp_model"} if self.segmenter == "ltp" else set()
         keys |= {"near_threshold"} if self.deduplicate == "near" else set()
-        return self.model_dump(include=keys)
+        keys |= {"punctuator"} if self.punctuator else set()
+        return self.model_dump(mode="json", include=keys)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

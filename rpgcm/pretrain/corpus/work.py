@@ -8,6 +8,7 @@ from rpgcm.pretrain.corpus import store
 from rpgcm.pretrain.corpus.fates import choose_fates, tally
 from rpgcm.pretrain.corpus.joining import STREAMS, begin_joining, join
 from rpgcm.pretrain.corpus.journal import Journal, write_atomically
+from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.pretrain.corpus.segmenters import Segmenter
 from rpgcm.pretrain.corpus.segments import Segments
 from rpgcm.pretrain.corpus.spec import CorpusSpec
@@ -38,9 +39,9 @@ class Work:
         """The batches that no process has segmented."""
         return [] if self._joined().state else self.segments.missing(self.batches)
 
-    def segment(self, batches: list[Batch], segmenter: Segmenter) -> None:
+    def segment(self, batches: list[Batch], segmenter: Segmenter, punctuate: Punctuator) -> None:
         try:
-            self.segments.write(batches, self.spool, self.fates, segmenter)
+            self.segments.write(batches, self.spool, self.fates, segmenter, punctuate)
         except OSError:
             # A process with an overlapping share may have finished first and deleted the files.
             if not (self._joined().state or self.corpus.exists()):

@@ -1,0 +1,1 @@
+"""Multiple-choice questions on texts, apart from any model that answers them."""

@@ -1,0 +1,176 @@
+"""Question files in the layouts that public sets use, told apart by their fields."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from closeread.questions import Question
+from runkit.errors import UserError
+from runkit.records import JSON_SUFFIXES, Record, plain, read_json, read_records
+
+log = logging.getLogger(__name__)
+
+# What each part of a question is called, ours first.
+PASSAGE = ("passage", "content", "context", "article", "or_text", "origin", "text")
+TRANSLATION = ("translation", "tr_text", "tran_context_tyqw")
+QUESTIONS = ("questions", "qas")
+STEM = ("question", "idiom")
+OPTIONS = ("options", "choices", "choice")
+ANSWER = ("answer", "label")
+ID = ("q_id", "id", "cid")
+TAGS = ("source", "difficulty", "type")
+
+# In ACRE's web pages, the options run on from the question.
+_RUN_ON = re.compile(r"(?<![A-Za-z])([A-H])\s*[.．、:：]")
+_LETTERED = re.compile(r"[(（]?([A-ZＡ-Ｚ])\s*[.．、:：)）]\s*")
+
+
+def read_questions(path: Path) -> list[Question]:
+    """CSV, TSV, JSON or JSON Lines, with a question in each record or a passage and its questions."""
+    if path.suffix.lower() in JSON_SUFFIXES:
+        questions = [question for place, value in read_json(path) for question in _from_json(place, value)]
+    else:
+        questions = [_question(row, row) for row in read_records(path, [STEM, ANSWER])]
+    if not questions:
+        raise UserError(f"{path}: holds no multiple-choice questions")
+    return questions
+
+
+def answer_letters(record: Record, answer: Any, options: Sequence[str]) -> str:
+    """From letters, a number counted from 0, or an option's own text."""
+    text = record.as_text(answer, "the answer").strip()
+    key, letters = plain(text), ascii_uppercase[: len(options)]
+    readings = set()
+    if re.fullmatch("[0-9]{1,2}", key) and int(key) < len(options):
+        readings.add(letters[int(key)])
+    elif (named := set(re.sub(r"[\s,、;().]", "", key).upper())) and named <= set(letters):
+        readings.add("".join(sorted(named)))
+    if (
+        isinstance(answer, str)
+        and text in options
+        and not readings & {letter for letter, option in zip(letters, options, strict=True) if option == text}
+    ):
+        readings.add(letters[options.index(text)])
+    if len(readings) > 1:
+        raise record.error(f"the answer {text!r} may mean option {' or '.join(sorted(readings))}")
+    if not readings:
+        raise record.error(
+            f"the answer {text[:40]!r} is not a letter from A to {letters[-1]}, "
+            f"a number from 0 to {len(options) - 1} or an option's text"
+        )
+    return readings.pop()
+
+
+def _from_json(place: str, value: Any) -> Iterator[Question]:
+    match value:
+        case [list(paragraphs), list(asked), name]:
+            yield from _from_c3(place, paragraphs, asked, name)
+        case {"data": list(items)}:
+            for number, item in enumerate(items, 1):
+                yield from _from_passage(Record(f"{place}, record {number}", item))
+        case dict() if value and all(
+            isinstance(page, dict) and "question-answer" in page for page in value.values()
+        ):
+            yield from _from_pages(place, value)
+        case _:
+            yield from _from_passage(Record(place, value))
+
+
+def _from_passage(record: Record) -> Iterator[Question]:
+    if record.get(QUESTIONS) is None:
+        yield _question(record, record)
+        return
+    for number, fields in enumerate(record.list(QUESTIONS), 1):
+        yield _question(Record(f"{record.place}, question {number}", fields), record)
+
+
+def _question(record: Record, parent: Record) -> Question:
+    if not any(name in parent.fields for name in PASSAGE):
+        raise parent.error(f"no field {' or '.join(PASSAGE)}: give it, even if it is empty")
+    options = _options(record)
+    return Question(
+        id=record.text(ID, optional=True) or parent.text(ID, optional=True),
+        stem=record.text(STEM),
+        options=options,
+        answer=answer_letters(record, record.value(ANSWER), options),
+        passage=parent.text(PASSAGE, optional=True),
+        translation=parent.text(TRANSLATION, optional=True),
+        tags={tag: text for tag in TAGS if (text := parent.text(tag, optional=True))},
+        place=record.place,
+    )
+
+
+def _options(record: Record) -> tuple[str, ...]:
+    """A list, an object by letter, or the columns A, B, ..., option0, ... or choice1, ..."""
+    holder = record
+    if isinstance(listed := record.get(OPTIONS), Mapping):
+        holder = Record(record.place, listed)
+    if listed is None or holder is not record:
+        matches = (
+            re.fullmatch(r"(?:option|choice)[ _]?(\d{1,2}|[a-z])|([a-z])", name) for name in holder.fields
+        )
+        columns = sorted((m[1] or m[2]).zfill(2) + m[0] for m in matches if m)
+        values = [holder.get(column[2:]) for column in columns]
+        while values and values[-1] is None:  # a question may have fewer options than the table has columns
+            values.pop()
+    else:
+        values = record.list(OPTIONS)
+    options = ["" if value is None else record.as_text(value, "an option").strip() for value in values]
+    if not 2 <= len(options) <= len(ascii_uppercase):
+        raise record.error(
+            f"{len(options)} option(s), and a question has 2 to 26: in `options`, or in A, B, ..."
+        )
+    if "" in options:  # no error, because published sets have such questions, and count them
+        log.warning("%s: option %s is empty", record.place, ascii_uppercase[options.index("")])
+    return _unlettered(options)
+
+
+def _unlettered(options: Sequence[str]) -> tuple[str, ...]:
+    def bare(letter: str, option: str) -> str:
+        lead = _LETTERED.match(option)
+        return option[lead.end() :] if lead and plain(lead[1]) == letter.lower() else option
+
+    bared = tuple(
+        bare(letter, option) or option for letter, option in zip(ascii_uppercase, options, strict=False)
+    )
+    # One option alone may really start with its letter, as "A、B两地" does.
+    return bared if sum(a != b for a, b in zip(bared, options, strict=True)) > 1 else tuple(options)
+
+
+def _from_c3(place: str, paragraphs: list[Any], asked: list[Any], name: Any) -> Iterator[Question]:
+    """An answer here is always an option's text, even one that looks like a number."""
+    for number, fields in enumerate(asked, 1):
+        record = Record(f"{place}, question {number}", fields)
+        passage = "\n".join(record.as_text(paragraph, "a paragraph") for paragraph in paragraphs)
+        options = _options(record)
+        if (answer := record.text(ANSWER)) not in options:
+            raise record.error(f"the answer {answer[:40]!r} is not one of the choices")
+        letter = ascii_uppercase[options.index(answer)]
+        yield Question(f"{name}-{number}", record.text(STEM), options, letter, passage, place=record.place)
+
+
+def _from_pages(place: str, pages: Mapping[str, Any]) -> Iterator[Question]:
+    """ACRE's uncleaned web pages, where open questions and garbled ones stand among the others."""
+    others = 0
+    for address, fields in pages.items():
+        page = Record(f"{place}, {address}", fields)
+        passage, translation = page.text(PASSAGE, optional=True), page.text(TRANSLATION, optional=True)
+        if not isinstance(asked := fields["question-answer"], dict):
+            raise page.error("question-answer must be an object from questions to their answers")
+        for number, (text, answer) in enumerate(asked.items(), 1):
+            stem, *parts = (part.strip() for part in _RUN_ON.split(page.as_text(text, "a question")))
+            letters, options, answer = "".join(parts[::2]), tuple(parts[1::2]), plain(answer).upper()
+            whole = (
+                passage and stem and len(options) > 1 and all(options) and ascii_uppercase.startswith(letters)
+            )
+            if whole and len(answer) == 1 and answer in letters:
+                where = f"{page.place}, question {number}"
+                yield Question(
+                    f"{address}#{number}", stem, options, answer, passage, translation, place=where
+                )
+            else:
+                others += 1
+    log.info("%s: left out %d questions that are open or garbled", place.rpartition(", line")[0], others)

@@ -1,0 +1,7 @@
+# CCMRC: exam questions on ancient texts, in the layout of CCLUE's.
+# The reader follows the paper's appendix, and has not met the real files.
+defaults: [choice, _self_]
+
+name: atrc
+folder: atrc
+paper: {bert_base: 37.33, rpgcm_base: 41.15, rpgcm_large: 43.14}

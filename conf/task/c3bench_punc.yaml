@@ -1,0 +1,11 @@
+# C³Bench: punctuation.
+# The reader follows the paper's appendix, and has not met the real files.
+defaults: [punctuation, _self_]
+
+name: c3bench_punc
+columns:
+  text: classical_Chinese
+train: []
+test: ['*c3*bench*', test]
+folder: c3bench
+paper: {bert_base: 27.18, rpgcm_base: 28.17, rpgcm_large: 29.01}

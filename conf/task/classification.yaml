@@ -1,0 +1,16 @@
+# Your own labelled texts. Every other task starts from these keys.
+name: classification
+reader: labelled_texts # docs/task-data.md lists the readers
+head: classes # classes | choices | spans | marks
+metric: accuracy # the one that tables and paired tests use: accuracy | macro_f1, or f1 for spans and marks
+labels: null # any other label is an error; null takes those of the training data
+columns: # a name, or a list of names that the column may have
+  text: text
+  pair: null # a second, short text
+  label: label
+header: [] # the columns in order, for a table with no header
+train: train # file names in data.path, with or without a suffix; of a list, the first that is there
+test: [dev, validation, valid, val, test] # the split that is reported
+folder: null # its subfolder, where data.path is a whole suite's folder
+source: null # git, commit and folder: fetched when data.path is null
+paper: null # the RPGCM paper's figures, in percent

@@ -1,0 +1,7 @@
+# CCMRC: high-school exam questions on classical passages.
+# The reader follows the paper's appendix, and has not met the real files.
+defaults: [choice, _self_]
+
+name: clt
+folder: clt
+paper: {bert_base: 44.03, rpgcm_base: 48.81, rpgcm_large: 50.42}

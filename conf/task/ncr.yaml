@@ -1,0 +1,7 @@
+# CCMRC: exam questions on classical and modern passages.
+# The reader has met ACRE's extract of it, and not the real files.
+defaults: [choice, _self_]
+
+name: ncr
+folder: ncr
+paper: {bert_base: 41.17, rpgcm_base: 44.17, rpgcm_large: 46.98}

@@ -1,0 +1,14 @@
+# WYWEB: punctuation.
+# The reader follows WYWEB's code, and has not met the real files.
+defaults: [punctuation, _self_]
+
+name: punc
+reader: marked_characters
+labels: [。, ？, ！, ，, 、, ；, ：, '|']
+header: [text, label]
+folder: punc
+source:
+  git: https://github.com/baudzhou/WYWEB.git
+  commit: 34bb6fd7a226a79fcceeeb0505e19f93bdc3723e
+  folder: data/tasks/punc
+paper: {bert_base: 82.17, rpgcm_base: 85.87, rpgcm_large: 87.67}

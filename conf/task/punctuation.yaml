@@ -1,0 +1,8 @@
+# Punctuation, learned from your own punctuated texts.
+defaults: [classification, _self_]
+
+name: punctuation
+reader: punctuated_texts
+head: marks
+metric: f1
+labels: [。, ？, ！, ，, 、, ；, ：]

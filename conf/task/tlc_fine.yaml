@@ -1,0 +1,8 @@
+# WYWEB's TLC with its finer label.
+defaults: [tlc, _self_]
+
+name: tlc_fine
+labels: [先秦, 两汉, 魏晋南北朝, 唐, 宋, 元明, 清]
+columns:
+  label: dynasty
+paper: null

@@ -1,0 +1,1 @@
+"""EVERGREEN, the fine-tuned reading-comprehension baseline of the CRISIS paper."""

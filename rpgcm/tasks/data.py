@@ -1,0 +1,164 @@
+"""A task's files as its three splits, with every label checked."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from rpgcm.tasks.network import Card
+from rpgcm.tasks.readers import READERS
+from rpgcm.tasks.task import Example, Task
+from runkit.cache import fingerprint
+from runkit.errors import UserError
+from runkit.records import SUFFIXES, plain
+from runkit.splits import at_most, hold_out, take
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CUT = 0.8
+MAX_LABELS = 10_000  # more are a sign that the wrong column is being read
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The `data` keys of conf/recipe/finetune.yaml, where they are described."""
+
+    path: Path
+    test: Path | None = None
+    cut: float | None = None
+    heldout: float = 0.05
+    max_train: int | None = None
+    max_test: int | None = None
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Example]
+    heldout: list[Example]  # a slice of the training data, for curves and for choosing settings
+    test: list[Example]  # scored once, at the end
+    labels: list[str]
+    cut: bool  # whether the training data was cut from the file that is otherwise scored whole
+
+    def signature(self) -> str:
+        parts = (self.train, self.heldout, self.test)
+        rows = [[fingerprint(e.text, e.gold, e.query, e.options) for e in part] for part in parts]
+        return fingerprint(rows, self.labels)
+
+
+def load_splits(task: Task, data: Selection) -> Splits:
+    train_files, test_files = _locate(task, data)
+    test = _read(task, test_files)
+    if train_files:
+        train = _read(task, train_files)
+        labels = list(task.labels or _found_labels(train))
+        train, test = _spelt(task, train, labels), _spelt(task, test, labels)
+        known = {example.group for example in train}
+        if shared := sum(example.group in known for example in test):
+            log.warning(
+                "%s: %d of %d scored examples share their text with training", task.name, shared, len(test)
+            )
+    else:
+        if data.cut is None and task.train and data.path.is_dir():
+            raise UserError(
+                f"{data.path}: no training file named {' or '.join(task.train)}: add it, or set "
+                f"data.cut={DEFAULT_CUT} to train on that share of {test_files[0].name} and score the rest"
+            )
+        labels = list(task.labels or _found_labels(test))
+        train, test = take(_spelt(task, test, labels), (data.cut or DEFAULT_CUT) * len(test), "cut")
+        if not test:
+            raise UserError(f"{test_files[0]}: too few different texts to both train and score on")
+        log.info("%s: no training file, so %d examples are cut from %s", task.name, len(train), test_files[0])
+    if task.head != "choices" and len(labels) < 1 + (task.head == "classes"):
+        raise UserError(
+            f"{(train_files or test_files)[0]}: has {len(labels)} label(s), so there is nothing to learn"
+        )
+    train, heldout = hold_out(at_most(train, data.max_train), data.heldout)
+    return Splits(train, heldout, at_most(test, data.max_test), labels, cut=not train_files)
+
+
+def load_test(task: Task, data: Selection, card: Card) -> list[Example]:
+    """For a fine-tuned model: the scored file, less any part that was cut from it for training."""
+    files = _locate(task, data)[1]
+    examples, seen = _spelt(task, _read(task, files), card.labels), set(card.seen)
+    if not (unseen := [example for example in examples if example.group not in seen]):
+        raise UserError(f"{files[0]}: the model was trained on all of it")
+    if len(unseen) < len(examples):
+        log.info(
+            "%s: leaving out the %d examples that it was trained on", task.name, len(examples) - len(unseen)
+        )
+    return at_most(unseen, data.max_test)
+
+
+def _locate(task: Task, data: Selection) -> tuple[list[Path], list[Path]]:
+    """The files to train on, if there are any, and those to score."""
+    for key, path in (("data.path", data.path), ("data.test", data.test)):
+        if path and not path.exists():
+            raise UserError(f"{key}={path}: no such file or folder")
+    if data.path.is_file():
+        return ([data.path], [data.test]) if data.test else ([], [data.path])
+    train = _matching(data.path, task.train)
+    if not (test := [data.test] if data.test else _matching(data.path, task.test)):
+        raise UserError(
+            f"{data.path}: no file named {' or '.join(task.test)} to score {task.name} on: "
+            "name it with data.test, or give one file as data.path to both train and score on parts of it"
+        )
+    return train, test
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    """The files of the first pattern that has any, in any letter case and any of the formats."""
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    for pattern in map(str.lower, patterns):
+        found = [f for f in files if any(fnmatchcase(name.lower(), pattern) for name in (f.stem, f.name))]
+        if len({file.stem.lower() for file in found}) < len(found):
+            names = ", ".join(file.name for file in found)
+            raise UserError(
+                f"{folder}: {names} may be copies: keep one, or name it in task.train or task.test"
+            )
+        if found:
+            return found
+    return []
+
+
+def _read(task: Task, files: Sequence[Path]) -> list[Example]:
+    if not (examples := [example for file in files for example in READERS[task.reader](file, task)]):
+        raise UserError(f"{files[0]}: holds no examples")
+    return examples
+
+
+def _labels(example: Example) -> Iterator[str]:
+    if isinstance(example.gold, tuple):
+        yield from (kind for *_, kind in example.gold)
+    elif not example.options:
+        yield example.gold
+
+
+def _found_labels(examples: Iterable[Example]) -> list[str]:
+    """Each as it is first spelt."""
+    spellings: dict[str, str] = {}
+    for example in examples:
+        for label in _labels(example):
+            spellings.setdefault(plain(label), plain(label) if plain(label).lstrip("-").isdigit() else label)
+        if len(spellings) > MAX_LABELS:
+            raise UserError(f"{example.place}: more than {MAX_LABELS:,} labels: check task.columns.label")
+    return [spellings[key] for key in sorted(spellings)]
+
+
+def _spelt(task: Task, examples: Sequence[Example], labels: Sequence[str]) -> list[Example]:
+    """With each label as the task spells it."""
+    spellings = {plain(label): label for label in labels}
+
+    def spell(label: str, example: Example) -> str:
+        if (known := spellings.get(plain(label))) is None:
+            listed = ", ".join(labels[:20]) + ", ..." * (len(labels) > 20)
+            origin = "" if task.labels else ", which the training data has; task.labels can list more"
+            raise UserError(f"{example.place}: the label {label[:40]!r} is not one of {listed}{origin}")
+        return known
+
+    def respell(example: Example) -> Example:
+        if isinstance(example.gold, tuple):
+            return replace(example, gold=tuple((a, b, spell(kind, example)) for a, b, kind in example.gold))
+        return example if example.options else replace(example, gold=spell(example.gold, example))
+
+    return list(map(respell, examples))

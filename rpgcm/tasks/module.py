@@ -1,0 +1,24 @@
+"""The Lightning module of every task."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from rpgcm.encoders import encoder_blocks
+from rpgcm.tasks.network import TaskNetwork
+from runkit.classifying import ClassifyingModule
+from runkit.items import Batch
+from runkit.module import Optimization
+
+
+class TaskModule(ClassifyingModule):
+    def __init__(self, network: TaskNetwork, optimization: Optimization, **scoring: Any) -> None:
+        super().__init__(optimization, **scoring)
+        self.network = network
+        self.train()  # loaded models arrive in evaluation mode, and Lightning would leave them so
+
+    def blocks(self) -> list[nn.Module]:
+        return encoder_blocks(self.network.model)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.network(batch)

@@ -1,0 +1,84 @@
+"""An encoder with a task's head. Its export is a plain transformers folder, with task.json added."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from rpgcm.encoders import Encoder
+from rpgcm.tasks.encoding import head_classes
+from runkit.errors import UserError, first_line
+from runkit.items import Batch
+
+FORMAT_VERSION = 1
+CARD = "task.json"
+
+_AUTO_CLASSES = {
+    "classes": transformers.AutoModelForSequenceClassification,
+    "choices": transformers.AutoModelForMultipleChoice,
+    "spans": transformers.AutoModelForTokenClassification,
+    "marks": transformers.AutoModelForTokenClassification,
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a network is fine-tuned for."""
+
+    task: str
+    head: str
+    labels: Sequence[str]
+    length: int  # tokens in a row
+    seen: Sequence[
+        str
+    ] = ()  # groups that were cut from the scored file to train on, and so may not be scored
+
+    @classmethod
+    def find(cls, name: str | Path) -> Self | None:
+        """None for a model that has not been fine-tuned here."""
+        if not (file := Path(name).expanduser() / CARD).exists():
+            return None
+        try:
+            fields = json.loads(file.read_bytes())
+            if (version := fields.pop("format_version")) > FORMAT_VERSION:
+                raise UserError(f"{file}: format version {version} needs a newer release of rpgcm")
+            return cls(**fields)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"{file}: not a fine-tuned model's card ({first_line(error)})") from error
+
+
+class TaskNetwork(nn.Module):
+    """A text's logits are the mean of its windows' logits, in training as in scoring."""
+
+    def __init__(self, encoder: Encoder, card: Card) -> None:
+        super().__init__()
+        settings: dict[str, Any] = {}
+        if card.head != "choices":
+            names = dict(enumerate(head_classes(card.head, card.labels)))
+            settings = {"id2label": names, "label2id": {name: index for index, name in names.items()}}
+        self.card, self.tokenizer = card, encoder.tokenizer
+        self.model = encoder.load(_AUTO_CLASSES[card.head], **settings)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """[targets, classes]. For choices, an option that a question lacks gets minus infinity."""
+        inputs = batch["inputs"]
+        if self.card.head == "choices":  # each row as a question of one option, since their numbers vary
+            inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
+        logits = self.model(**inputs).logits.float()
+        if "firsts" in batch:
+            return logits.flatten(0, 1).index_select(0, batch["firsts"])
+        items = len(batch["targets"])
+        grid = logits.new_full((items * batch["options"], logits.shape[1]), -torch.inf)
+        slots = batch["slots"][:, None].expand_as(logits)
+        return grid.scatter_reduce(0, slots, logits, "mean", include_self=False).view(items, -1)
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        card = {"format_version": FORMAT_VERSION, **asdict(self.card)}
+        (folder / CARD).write_text(json.dumps(card, ensure_ascii=False, indent=1), encoding="utf-8")

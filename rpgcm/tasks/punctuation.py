@@ -1,0 +1,59 @@
+"""Punctuating raw text with a model that was fine-tuned for it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import torch
+
+from rpgcm.encoders import Encoder
+from rpgcm.hanzi.strokes import HAN
+from rpgcm.rows import RowMaker
+from rpgcm.tasks.encoding import encode
+from rpgcm.tasks.marks import MARKS, take_marks
+from rpgcm.tasks.network import Card, TaskNetwork
+from rpgcm.tasks.task import Example
+from runkit.classifying import probabilities
+from runkit.errors import UserError
+from runkit.items import SortedBatches
+from runkit.machine import pick_accelerator, pick_precision
+from runkit.predictions import Span
+
+
+class Punctuator:
+    """Only adds marks: every character of a text stays, and so does any punctuation that it has."""
+
+    def __init__(self, folder: str | Path, accelerator: str = "auto") -> None:
+        card = Card.find(folder)
+        if card is None or card.head != "marks":
+            raise UserError(
+                f"{folder}: not a punctuation model: make one with "
+                "`python train.py experiment=finetune task=punctuation`, and name its <run_dir>/model"
+            )
+        encoder, accelerator = Encoder(folder, "punctuator"), pick_accelerator(accelerator)
+        self.card, self.maker = card, RowMaker(encoder)
+        self.device, self.precision = torch.device(accelerator), pick_precision("auto", accelerator)
+        self.network = TaskNetwork(encoder, card).requires_grad_(False).eval().to(self.device)
+
+    def __call__(self, texts: Sequence[str]) -> list[str]:
+        """Each text is read as a whole, across its line breaks, and may be of any length."""
+        stripped = [take_marks(text) for text in texts]
+        examples = [Example(written, (), "") for written, _, _ in stripped if HAN.search(written)]
+        items = encode(examples, "marks", self.card.labels, self.maker, self.card.length)
+        batches = SortedBatches(items, 16_384 if self.device.type == "cuda" else 4096)
+        outputs = probabilities(self.network, range(len(batches)), batches, self.device, self.precision)
+        predictions = iter(items.predictions(outputs))
+        punctuated = []
+        for text, (written, places, present) in zip(texts, stripped, strict=True):
+            characters, marked = list(text), {start for start, _, _ in present}
+            found = cast(tuple[Span, ...], next(predictions).predicted if HAN.search(written) else ())
+            for start, _, mark in found:
+                if mark in MARKS and start not in marked and HAN.match(written[start]):
+                    characters[places[start]] += mark
+            punctuated.append("".join(characters))
+        return punctuated
+
+
+def punctuate(folder: str | Path, text: str) -> str:
+    """`text` with the marks that the model finds missing. Each line is taken for a paragraph."""
+    return "\n".join(Punctuator(folder)(text.split("\n")))

@@ -1,0 +1,95 @@
+"""Scores as a table: with n, intervals, baselines, the paper's figures and a paired test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import mean
+
+from runkit.predictions import Outcome
+from runkit.scores import paired_test, score
+
+Table = tuple[list[str], list[list[str]]]  # the columns' names, and the rows
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    metrics: Sequence[str]  # the main one first
+    baselines: Mapping[str, float] = field(default_factory=dict)  # the main metric, for guessing
+    paper: Mapping[str, float] = field(default_factory=dict)  # the main metric, in percent, by model
+    note: str = ""  # how the data differs from the benchmark's
+    against: Outcome | None = None
+
+    def figures(self) -> dict[str, float]:
+        figures: dict[str, float] = {"n": len(self.outcome.seeds[0]), "seeds": len(self.outcome.seeds)}
+        for metric in self.metrics:
+            value, low, high, deviation = score(self.outcome, metric)
+            figures |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
+            figures |= {} if deviation is None else {f"{metric}_std": deviation}
+        figures |= self.baselines
+        if self.against:
+            names = ("difference", "difference_low", "difference_high", "p_value")
+            figures |= dict(zip(names, paired_test(self.outcome, self.against), strict=True))
+        return figures
+
+
+def report(results: Sequence[Result], suite: bool = False) -> tuple[dict[str, float], Table]:
+    """The scores by name, and as a table. In a suite, each task's name goes before its metrics."""
+    figures = [result.figures() for result in results]
+    scores = figures[0]
+    if suite:
+        scores = {
+            f"{r.outcome.task}/{k}": v
+            for r, own in zip(results, figures, strict=True)
+            for k, v in own.items()
+        }
+        scores["average"] = mean(own[result.metrics[0]] for result, own in zip(results, figures, strict=True))
+    rows = [row for result, own in zip(results, figures, strict=True) for row in _rows(result, own)]
+    if len(results) > 1:
+        rows.append({"task": f"mean of {len(results)}", "score": f"{100 * scores['average']:.1f}"})
+    return scores, _tabulate(rows)
+
+
+def paired_table(ours: Mapping[str, Outcome], theirs: Mapping[str, Outcome]) -> str:
+    """For the tasks that both have."""
+    rows = []
+    for task in (task for task in ours if task in theirs):
+        result = Result(ours[task], [ours[task].metric], against=theirs[task])
+        rows += _rows(result, result.figures())
+    return markdown(*_tabulate(rows))
+
+
+def _tabulate(rows: Sequence[Mapping[str, str]]) -> Table:
+    """The columns that any row fills, with the note last."""
+    columns = sorted(dict.fromkeys(key for row in rows for key in row if row[key]), key="note".__eq__)
+    return columns, [[row.get(column, "") for column in columns] for row in rows]
+
+
+def markdown(columns: Sequence[str], cells: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
+    lines = [columns, ["-" * width for width in widths], *cells]
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+
+
+def _rows(result: Result, figures: Mapping[str, float]) -> list[dict[str, str]]:
+    def percent(name: str, form: str = ".1f") -> str:
+        return format(100 * figures[name], form) if name in figures else ""
+
+    def scored(metric: str) -> dict[str, str]:
+        return {
+            "metric": metric,
+            "score": percent(metric),
+            "95% interval": f"{percent(f'{metric}_low')} to {percent(f'{metric}_high')}",
+            f"sd of {figures['seeds']} seeds": percent(f"{metric}_std"),
+        }
+
+    main = {"task": result.outcome.task, "n": f"{figures['n']:,}", **scored(result.metrics[0])}
+    main |= {name: percent(name) for name in result.baselines} | {"note": result.note}
+    main |= {f"paper: {model.replace('_', ' ')}": f"{value:.1f}" for model, value in result.paper.items()}
+    if result.against:
+        low, high = (percent(f"difference_{end}", "+.1f") for end in ("low", "high"))
+        main["other run"] = f"{100 * (figures[result.metrics[0]] - figures['difference']):.1f}"
+        main |= {
+            "difference": f"{percent('difference', '+.1f')} ({low} to {high})",
+            "p": f"{figures['p_value']:.2g}",
+        }
+    return [main, *map(scored, result.metrics[1:])]

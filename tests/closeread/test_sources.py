@@ -1,0 +1,135 @@
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from saved_as import lines, objects, tables, write
+
+from closeread.overlap import find_overlap
+from closeread.questions import Question
+from closeread.sources import read_questions
+from runkit.errors import UserError
+
+PASSAGE, STEM = "子曰：学而时习之，不亦说乎？", "“说”的意思是"
+OPTIONS = ["讲话", "喜悦", "劝说", "A、B 都对"]
+QUESTION = Question("", STEM, tuple(OPTIONS), "B", PASSAGE)
+OURS = {"passage": PASSAGE, "question": STEM, "options": OPTIONS, "answer": "B"}
+LETTERED = [f"{letter}．{option}" for letter, option in zip("ABCD", OPTIONS, strict=True)]
+NCR = {"Content": PASSAGE, "Questions": [{"Question": STEM, "Choices": LETTERED, "Answer": "B"}]}
+
+
+def read(tmp_path, *records):
+    return read_questions(write(tmp_path, "q.jsonl", lines(records)))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        *(OURS | {"answer": answer} for answer in ("B", " b", "Ｂ", "(B)", 1, "1", 1.0, "喜悦")),
+        OURS | {"options": dict(zip("ABCD", OPTIONS, strict=True))},
+        NCR,
+        {"content": PASSAGE, "questions": [{"question": STEM, "choice": LETTERED, "answer": "B"}]},
+        {"article": PASSAGE, "question": STEM, "answer": "1"}
+        | {f"option{i}": o for i, o in enumerate(OPTIONS)},
+        {"origin": PASSAGE, "idiom": STEM, "options": OPTIONS, "label": 1},
+        {"version": "1", "data": [{"context": PASSAGE, "qas": [OURS]}]},
+    ],
+)
+def test_every_layout_gives_the_same_question(tmp_path, record):
+    assert read(tmp_path, record) == [QUESTION]
+
+
+def test_questions_read_the_same_however_they_were_saved(tmp_path):
+    rows = [[PASSAGE, STEM, *OPTIONS, "B"], [PASSAGE, STEM, *OPTIONS[:3], "", "A, C"]]
+    for name, text in tables(["passage", "question", *"ABCD", "answer"], rows):
+        other = replace(QUESTION, options=tuple(OPTIONS[:3]), answer="AC")
+        assert read_questions(write(tmp_path, name, text)) == [QUESTION, other], name
+    for name, text in objects([NCR, NCR]):
+        assert read_questions(write(tmp_path, name, text)) == [QUESTION] * 2, name
+
+
+def test_the_full_crisis_layout_keeps_its_translation_and_tags(tmp_path):
+    record = {"cid": 7, "source": "ACRE", "difficulty": "hard", "context": PASSAGE, "qas": [OURS]}
+    (question,) = read(tmp_path, record | {"tran_context_tyqw": "孔子说"})
+    assert (question.id, question.translation) == ("7", "孔子说")
+    assert question.tags == {"source": "ACRE", "difficulty": "hard"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"answer": "E"}, "'E' is not a letter from A to D"),
+        ({"answer": 4}, "a number from 0 to 3"),
+        ({"answer": ""}, "answer is empty"),
+        ({"options": ["1", "2", "3"], "answer": "2"}, "may mean option B or C"),
+        ({"options": ["一"]}, r"1 option\(s\)"),
+        ({"options": "一、二"}, "must be a JSON list"),
+    ],
+)
+def test_a_bad_question_is_named_by_its_line(tmp_path, change, message):
+    with pytest.raises(UserError, match=f"q.jsonl, line 2: .*{message}"):
+        read(tmp_path, OURS, OURS | change)
+
+
+def test_an_empty_option_keeps_its_place_and_is_reported(tmp_path, caplog):
+    (question,) = read(tmp_path, OURS | {"options": ["", "喜悦", "劝说"]})
+    assert (question.options[1], question.answer) == (
+        "喜悦",
+        "B",
+    ) and "line 1: option A is empty" in caplog.text
+
+
+def test_a_passage_under_an_unknown_name_is_not_taken_for_none(tmp_path):
+    with pytest.raises(UserError, match="line 1: no field passage or"):
+        read(tmp_path, {"story" if key == "passage" else key: value for key, value in OURS.items()})
+
+
+def test_web_pages_give_their_whole_multiple_choice_questions(tmp_path, caplog):
+    asked = {
+        f"{STEM} A.讲话 B．喜悦C：劝说 D、解释": "B",
+        "翻译这句话。": "孔子说",
+        f"{STEM} A.讲话 C.劝说": "A",
+    }
+    page = {"context": PASSAGE, "question-answer": asked, "translation": "孔子说"}
+    with caplog.at_level("INFO", "closeread"):
+        (question,) = read_questions(write(tmp_path, "pages.json", json.dumps({"page": page})))
+    assert (question.stem, question.options, question.answer) == (STEM, ("讲话", "喜悦", "劝说", "解释"), "B")
+    assert "left out 2 questions" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("file", "count"),
+    [
+        ("acre/3_DATASET/ACRC/original_data/ancient.json", 1519),
+        ("c3/data/c3-d-dev.json", 1825),
+        ("cclue/data/mrc/test.csv", 435),
+        ("wyweb/data/tasks/irc/dev.json", 5000),
+        ("wyweb/data/tasks/wywrc/dev.json", 432),
+    ],
+)
+def test_public_sets_have_their_published_sizes(shared_data, file, count):
+    assert len(read_questions(shared_data / file)) == count
+
+
+def test_crisis_has_its_published_answers_and_overlaps_acre(shared_data):
+    crisis = read_questions(shared_data / "crisis/data/evidence_extraction_1_3.csv")
+    assert Counter(question.answer for question in crisis) == {"A": 106, "B": 112, "C": 112, "D": 112}
+    assert all(question.translation for question in crisis)
+    acre = read_questions(shared_data / "acre/3_DATASET/ACRC/original_data/dataset_1.json")
+    found = set().union(*find_overlap(acre, crisis))
+    options = {option for question in acre for option in question.options if len(option) > 30}
+    copied = {number for number, question in enumerate(crisis) if options & set(question.options)}
+    assert len(copied) > 5 and copied <= found and len(found) < 100
+
+
+def test_overlap_is_found_through_punctuation_script_and_excerpting(paragraphs):
+    texts = [text for text, book in paragraphs if book == "孟子"]
+    passage = "".join(texts[:12])
+    test = [replace(QUESTION, passage=passage, options=tuple(texts[30:34]))]
+    train = [
+        replace(QUESTION, passage=passage.replace("，", ", ").replace("國", "国").replace("為", "为")),
+        replace(QUESTION, passage="".join(texts[6:18])),
+        replace(QUESTION, passage="译文", options=tuple(texts[33:29:-1])),
+        replace(QUESTION, passage="".join(texts[12:24])),
+    ]
+    assert find_overlap(train, test) == [{0}, {0}, {0}, set()]

@@ -1,0 +1,165 @@
+import json
+from dataclasses import replace
+
+import pytest
+from saved_as import any_text, lines, objects, table, tables, write
+
+from rpgcm.tasks.data import Selection, load_splits
+from rpgcm.tasks.readers import READERS
+from runkit.errors import UserError
+from workbench import task_schema
+from workbench.finetune import locate
+
+POEM = {
+    "poem": "白日依山尽|黄河入海流",
+    "sentiments": {"holistic": "positive", "line1": "Neutral", "line2": "5"},
+}
+IDIOMS = {
+    "content": "他#idiom#，又#idiom#。",
+    "candidates": [["甲", "乙"], ["丙", "丁"]],
+    "groundTruth": ["乙", "丙"],
+}
+
+# task: the variants of one file, and the texts and answers that each must give
+CASES = {
+    "classification": (
+        tables(["text", "label"], [["学而", "Ru"], ["道可", "1.0"], ["时习", " RU"]]),
+        [("学而", "Ru"), ("道可", "1"), ("时习", "Ru")],
+    ),
+    "tlc": (any_text("远古\t先秦\t学而\n中古\t唐\t白日\n"), [("学而", "远古"), ("白日", "中古")]),
+    "fspc": (
+        objects([POEM]),
+        [("白日依山尽，黄河入海流。", "positive"), ("白日依山尽", "neutral"), ("黄河入海流", "positive")],
+    ),
+    "chid": (objects([IDIOMS]), [("他【？】，又□□□□。", "B"), ("他□□□□，又【？】。", "A")]),
+    "glner": (
+        tables(["text", "label"], [[" 读论语", '[[2, 4, "NOUN_bookname"]]'], ["学而", ""]]),
+        [(" 读论语", ((2, 4, "noun_bookname"),)), ("学而", ())],
+    ),
+    "c3bench_ner": (
+        tables(["classical_Chinese", "entity"], [["孔丘见孔", "孔、孔丘"], ["学而", "[]"]]),
+        [("孔丘见孔", ((0, 2, "entity"), (3, 4, "entity"))), ("学而", ())],
+    ),
+    "cclue_ner": (
+        any_text("论 B-NOUN_BOOKNAME\n语\ti-noun_bookname\n， O\n\n\n学,o\n"),
+        [("论语，", ((0, 2, "NOUN_BOOKNAME"),)), ("学", ())],
+    ),
+    "evahan": (
+        any_text("孔子/nr 曰/v\n\n//w\n"),
+        [("孔子曰", ((0, 2, "nr"), (2, 3, "v"))), ("/", ((0, 1, "w"),))],
+    ),
+    "punc": (
+        tables(["text", "label"], [["子曰学", "O：。"], ["𠀀乎", "o？"]]),
+        [("子曰学", ((1, 2, "："), (2, 3, "。"))), ("𠀀乎", ((1, 2, "？"),))],
+    ),
+    "punctuation": (
+        any_text("子曰：“学, 3.14 乎?！”\n……\n"),
+        [("子曰学314乎", ((1, 2, "："), (2, 3, "，"), (6, 7, "？")))],
+    ),
+}
+
+
+@pytest.fixture
+def load(tuning):
+    """The splits of a task whose training and scored files are the same one."""
+    tasks = {}
+
+    def splits(name, path, **data):
+        if name not in tasks:
+            tasks[name] = locate(tuning(f"task={name}", f"data.path={path}"))[0]
+        return load_splits(tasks[name], Selection(path, **{"test": path, "heldout": 0} | data))
+
+    return splits
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_reader_gives_the_clean_files_result_however_it_was_saved(load, tmp_path, name):
+    variants, expected = CASES[name]
+    for file, text in variants:
+        path = write(tmp_path, file if "." in file else f"{file}.txt", text)
+        assert [(example.text, example.gold) for example in load(name, path).test] == expected, file
+
+
+def test_the_config_knows_every_reader():
+    assert task_schema._HEADS.keys() == READERS.keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "text", "message"),
+    [
+        ("gjc", "a.tsv", "儒藏\t学而\n兵藏\t孙子\n", "2: the label '兵藏' is not one of 儒藏"),
+        ("gjc", "a.tsv", "儒藏\t学而\n\n孙子\n", r"3: 1 cell\(s\), but there are 2 columns"),
+        ("tlc", "a.tsv", "远古\t学而\n", r"1: 2 cell\(s\), but there are 3 columns"),
+        ("punc", "a.tsv", "学而\tO。\n子曰学\tO：\n", "2: 3 characters, but 2 labels"),
+        ("punc", "a.tsv", "学而\tO…\n", "1: the label '…' is not one of"),
+        ("fspc", "a.json", lines([POEM, POEM]).replace("Neutral", "sad"), "1: the label 'sad'"),
+        ("fspc", "a.json", lines([POEM, POEM | {"poem": "一|二|三"}]), "2: no field line3"),
+        ("fspc", "a.json", lines([POEM | {"poem": "一二"}]), "1: the poem's lines"),
+        ("chid", "a.json", lines([IDIOMS | {"content": "#idiom#"}]), r"1: 1 #idiom# blank\(s\), 2 list"),
+        ("chid", "a.json", lines([IDIOMS | {"groundTruth": ["乙", "戊"]}]), "1: the answer '戊'"),
+        ("glner", "a.jsonl", '{"text": "学", "label": [[0, 2, "noun_other"]]}', "1: .* within the text's 1"),
+        ("glner", "a.jsonl", '{"text": "学", "label": [[0, 1, "verb"]]}', "1: the label 'verb'"),
+        ("glner", "a.jsonl", '{"text": "学", "spans": []}', "1: no field label"),
+        ("entities", "a.jsonl", '{"text": "学而", "label": [[0, 2, "a"], [1, 2, "b"]]}', "1: .* overlap"),
+        (
+            "c3bench_ner",
+            "a.json",
+            '{"classical_Chinese": "学", "entity": "孔"}',
+            "1: the entity 孔 is not in",
+        ),
+        ("cclue_ner", "a.txt", "学 O\n而 O\n时 B-VERB\n", "3: the label 'VERB'"),
+        ("cclue_ner", "a.txt", "学 O\n论语 O\n", "2: expected a character and a tag"),
+        ("evahan", "a.txt", "学/v\n而\n", "2: '而' is not word/tag"),
+        ("choice", "a.csv", "passage,question,A,B,answer\n一,二,三,四,AB\n", "2: the answer is AB"),
+    ],
+)
+def test_a_wrong_label_or_length_is_named_by_its_file_and_line(load, tmp_path, name, file, text, message):
+    with pytest.raises(UserError, match=f"{file}, line {message}"):
+        load(name, write(tmp_path, file, text))
+
+
+def test_a_scored_label_that_training_never_shows_is_an_error(load, tmp_path):
+    train = write(tmp_path, "train.csv", "text,label\n一,a\n二,b\n")
+    with pytest.raises(UserError, match=r"dev.csv, line 2: the label 'c' is not one of a, b.*task.labels"):
+        load("classification", train, test=write(tmp_path, "dev.csv", "text,label\n三,c\n"))
+
+
+def test_a_folders_files_are_found_by_name_and_none_is_cut_unasked(load, paragraphs, tmp_path):
+    write(tmp_path, "Dev.CSV", table([["text", "label"], *paragraphs[::5] * 2]))
+    with pytest.raises(UserError, match=r"no training file named train.*data.cut=0.8"):
+        load("classification", tmp_path, test=None)
+    splits = load("classification", tmp_path, test=None, cut=0.5, heldout=0.1)
+    parts = [{example.text for example in part} for part in (splits.train, splits.heldout, splits.test)]
+    assert all(parts) and sum(map(len, parts)) == len(set.union(*parts)) == len(paragraphs[::5])
+    assert splits.cut and len(parts[2]) == pytest.approx(len(paragraphs) / 10, abs=2)
+
+    write(tmp_path, "train.jsonl", lines({"text": text, "label": book} for text, book in paragraphs[1::5]))
+    assert not load("classification", tmp_path, test=None, cut=0.5).cut
+    write(tmp_path, "train.tsv", "")
+    with pytest.raises(UserError, match="may be copies"):
+        load("classification", tmp_path, test=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "count"),
+    [
+        ("fspc", "wyweb/data/tasks/fspc/dev.json", 5000),
+        ("fspc", "cclue/data/fspc/raw.json", 25_000),
+        ("glner", "wyweb/data/tasks/glner/dev.jsonl", 2000),
+        ("tlc_fine", "wyweb/data/tasks/tlc/dev.tsv", 6115),
+        ("cclue_ner", "cclue/data/ner/test.txt", 327),
+        ("cclue_fspc", "cclue/data/fspc/test.tsv", 2000),
+        ("fewclue_chid", "chid/datasets/chid/test_public.json", 2002),
+        ("evahan", "evahan/2022/data_and_doc/EvaHan_testa_gold.txt", 1593),
+    ],
+)
+def test_public_sets_have_their_published_sizes(tuning, shared_data, name, file, count):
+    task = locate(tuning(f"task={name}", "data.path=any"))[0]
+    assert sum(1 for _ in READERS[task.reader](shared_data / file, task)) == count
+
+
+def test_a_second_text_is_read_where_the_task_names_its_column(tuning, tmp_path):
+    task = locate(tuning("task=classification", "data.path=any"))[0]
+    task = replace(task, columns={"text": ["古文"], "pair": ["译文"], "label": ["对否"]})
+    path = write(tmp_path, "a.json", json.dumps({"古文": "学而", "译文": "学习", "对否": True}))
+    assert [(e.text, e.query, e.gold) for e in READERS[task.reader](path, task)] == [("学而", "学习", "True")]

@@ -1,0 +1,121 @@
+"""Fine-tuning on two real ranks, beside one process and beside the reference metrics."""
+
+import operator
+from functools import partial
+
+import pytest
+from saved_as import lines, table, write
+from seqeval import metrics as seqeval
+from sklearn import metrics as sklearn
+
+from rpgcm.tasks.tags import to_tags
+from runkit.history import read_history
+from runkit.launch import launch
+from runkit.layout import Layout
+from runkit.predictions import read_outcome
+from workbench.cli import load_config
+from workbench.evaluate import evaluate
+from workbench.evergreen import evergreen
+from workbench.finetune import finetune
+
+# Each head under another strategy. Spans go through evaluate.py, with an RPGCM.
+STRATEGIES = {"classes": "ddp", "spans": "fsdp2", "choices": "zero3", "evergreen": "zero2"}
+
+
+@pytest.fixture(scope="module")
+def runs(tuning, small_bert, small_rpgcm, paragraphs, tmp_path_factory):
+    root, rows = tmp_path_factory.mktemp("tuned"), paragraphs[::8]
+    texts = [text for text, _ in rows]
+    classes = table([["text", "label"], *((text, book + "也" * ("也" in text)) for text, book in rows)])
+    spans = [
+        {"text": t, "label": [[i - 1, i + 1, c] for i, c in enumerate(t) if c == "曰" and i]} for t in texts
+    ]
+    questions = [
+        {"passage": text, "question": "何也", "options": list("仁義禮智信"[i % 2 :][:4]), "answer": i % 3}
+        for i, text in enumerate(texts)
+    ]
+    ragged = [
+        question | {"options": question["options"][: 3 + i % 2]} for i, question in enumerate(questions)
+    ]
+    files = {"classes.csv": classes, "spans.jsonl": lines(spans), "choices.jsonl": lines(ragged)}
+    files |= {"train.jsonl": lines(questions[:20]), "test.jsonl": lines(questions[20:27])}
+    path = {name.partition(".")[0]: write(root, name, text) for name, text in files.items()}
+
+    def jobs(ranks):
+        def settings(name, *overrides):
+            shared = ["batch.length=32", "batch.tokens=200", "data.heldout=0.2", "trainer.log_every=1"]
+            shared += [f"trainer={STRATEGIES[name]}"] * (ranks > 1)
+            return [*shared, *overrides, f"run_dir={root / f'{name}-{ranks}'}"]
+
+        learn = ["trainer.max_steps=12", "batch.size=8", "optimizer.lr=1e-2"]
+        small = [
+            f"model.name={small_bert}",
+            "model.channels=4",
+            "model.heads=2",
+            "model.layers=0",
+            "batch.size=4",
+        ]
+        small += ["trainer.max_steps=2", "trainer.precision=32-true", "trainer.accelerator=cpu", "logger=csv"]
+        tagging = ["task=entities", f"data.path={path['spans']}", f"model.name={small_rpgcm}", *learn]
+        return [
+            partial(
+                finetune,
+                tuning(*settings("classes", "task=classification", f"data.path={path['classes']}", *learn)),
+            ),
+            partial(evaluate, tuning(*settings("spans", *tagging), script="evaluate")),
+            partial(finetune, tuning(*settings("choices", "task=choice", f"data.path={path['choices']}"))),
+            partial(
+                evergreen,
+                load_config(
+                    [
+                        "experiment=evergreen",
+                        *settings(
+                            "evergreen", *small, f"data.path={path['train']}", f"data.test={path['test']}"
+                        ),
+                    ]
+                ),
+            ),
+        ]
+
+    metrics = {1: [job() for job in jobs(1)]}
+    metrics[2] = launch(partial(list, map(operator.call, jobs(2))), Layout("ddp", devices=2))
+
+    def run(name, ranks):
+        folder = root / f"{name}-{ranks}" / ("entities/seed-0" if name == "spans" else "")
+        return (
+            metrics[ranks][list(STRATEGIES).index(name)],
+            read_outcome([folder]).seeds[0],
+            read_history(folder),
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_two_ranks_train_and_predict_as_one_does(runs, name):
+    (_, alone, history), (_, shared, shared_history) = runs(name, 1), runs(name, 2)
+    assert shared == alone and history.keys() == shared_history.keys()
+    for step, row in history.items():
+        compared = {
+            k: v for k, v in row.items() if k.startswith(("train/loss", "val/", "test/", "optimizer/"))
+        }
+        assert {key: shared_history[step][key] for key in compared} == pytest.approx(
+            compared, rel=2e-3, abs=1e-5
+        )
+    assert history[0]["val/n"] > 1
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_reported_metrics_are_those_of_scikit_learn_and_seqeval(runs, ranks):
+    metrics, rows, _ = runs("classes", ranks)
+    gold, predicted = [row.gold for row in rows], [row.predicted for row in rows]
+    assert 0 < metrics["accuracy"] == pytest.approx(sklearn.accuracy_score(gold, predicted))
+    assert metrics["macro_f1"] == pytest.approx(sklearn.f1_score(gold, predicted, average="macro"))
+    assert metrics["n"] == len(rows) == len({row.group for row in rows})
+
+    metrics, rows, _ = runs("spans", ranks)
+    gold, predicted = (
+        [to_tags(getattr(row, side), 80, False) for row in rows] for side in ("gold", "predicted")
+    )
+    for name in ("f1", "precision", "recall"):
+        assert 0 < metrics[name] == pytest.approx(getattr(seqeval, f"{name}_score")(gold, predicted))

@@ -1,0 +1,167 @@
+"""A model on a task or a suite: a fine-tuning for each task and seed, then one table."""
+
+import logging
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from rpgcm.encoders import Encoder, quiet_transformers
+from rpgcm.rows import RowMaker
+from rpgcm.tasks.data import load_test
+from rpgcm.tasks.encoding import encode
+from rpgcm.tasks.network import Card
+from rpgcm.tasks.task import Example
+from runkit import world
+from runkit.errors import UserError
+from runkit.launch import launch
+from runkit.layout import Layout, plan_layout
+from runkit.loggers import Tracking, open_loggers
+from runkit.predictions import PREDICTIONS, Outcome, find_outcomes, read_outcome, write_predictions
+from runkit.results import Result
+from runkit.run import start_run
+from runkit.run_folder import check_resume, check_settings
+from workbench import finetune, supervised
+from workbench.task_schema import EvaluateConfig, FinetuneConfig
+
+log = logging.getLogger(__name__)
+
+# A finished fine-tuning is not run again, so it must be the one that is asked for.
+_SETTLED = (*finetune.FIXED, "epochs", "optimizer", "trainer.max_steps")
+
+Step = Callable[[Path], Result]  # one task's work, on every rank, in the evaluation's folder
+
+
+def evaluate(config: EvaluateConfig) -> dict[str, float]:
+    """Returns the metrics. A model that is already fine-tuned for the task is only scored."""
+    quiet_transformers()
+    layout = plan_layout(**config.trainer.placement)
+    supervised.check_batch(config, layout)
+    if not config.dry_run:
+        return launch(partial(_evaluate, config, layout), layout)
+    _plan(config, layout, _rivals(config))
+    return {}
+
+
+def _evaluate(config: EvaluateConfig, layout: Layout) -> dict[str, float]:
+    quiet_transformers()
+    with world.together():
+        rivals = _rivals(config)
+        steps = _plan(config, layout, rivals)
+    record = config.model_dump(mode="json")
+    metrics: dict[str, float] = {}
+    # W&B has one run open at a time, and the fine-tunings come first.
+    with start_run(config.run_dir, record, (), Tracking()) as run:
+        if world.rank() == 0:
+            (run.folder / "metrics.json").unlink(missing_ok=True)
+        results = [step(run.folder) for step in steps]
+        with world.together():
+            if world.rank() == 0:
+                results = [replace(result, against=rivals.get(result.outcome.task)) for result in results]
+                with open_loggers(run.folder, record, Tracking(**config.logger.model_dump())) as loggers:
+                    metrics = supervised.publish(
+                        run.folder, loggers, results, {}, suite=len(config.task.suite) > 1
+                    )
+    log.info("The table and the predictions are in %s", run.folder)
+    return metrics
+
+
+def _rivals(config: EvaluateConfig) -> dict[str, Outcome]:
+    if config.against is None:
+        return {}
+    rivals = find_outcomes(config.against)
+    if not any(task.name in rivals for task in config.tasks):
+        raise UserError(
+            f"against={config.against}: has {', '.join(rivals)}, and nothing of task={config.task.name}"
+        )
+    return rivals
+
+
+def _plan(config: EvaluateConfig, layout: Layout, rivals: Mapping[str, Outcome]) -> list[Step]:
+    """Every task's files are read and checked before the first is trained."""
+    encoder, card = Encoder(config.model.name), Card.find(config.model.name)
+    only_scores = card is not None and [card.task] == [
+        task.name for task in config.task.suite.values() if task
+    ]
+    if card and not only_scores:
+        log.info("%s was fine-tuned for %s, and is fine-tuned again from there", encoder.name, card.task)
+    others = config.run_dir.glob(f"*/seed-*/{PREDICTIONS}" if only_scores else PREDICTIONS)
+    if any(others) or (config.run_dir / "checkpoints").exists() or (config.run_dir / "model").exists():
+        raise UserError(f"{config.run_dir}: holds another kind of run: use a new run_dir")
+    steps = []
+    for task in config.tasks:
+        members = [config.member(task, seed) for seed in config.seeds or [config.seed]]
+        try:
+            if card and only_scores:
+                step, test = _plan_scoring(members[0], layout, encoder, card)
+            else:
+                step, test = _plan_training(members, layout, encoder)
+        except UserError as error:
+            if len(config.tasks) == 1:
+                raise
+            raise UserError(f"{error} (task.suite.{task.name}=null leaves this task out)") from error
+        rival = rivals.get(task.name)
+        if rival and [(row.group, row.gold) for row in rival.seeds[0]] != [(e.group, e.gold) for e in test]:
+            raise UserError(
+                f"against={config.against}: scored other examples of {task.name}: use its data settings"
+            )
+        steps.append(step)
+    return steps
+
+
+def _plan_scoring(
+    config: FinetuneConfig, layout: Layout, encoder: Encoder, card: Card
+) -> tuple[Step, list[Example]]:
+    task, data = finetune.locate(config)
+    if task.head != card.head:
+        raise UserError(f"model.name={encoder.name}: its head is {card.head}, and task.head is {task.head}")
+    test = load_test(task, data, card)
+    items = encode(
+        test,
+        card.head,
+        card.labels,
+        RowMaker(encoder),
+        encoder.row_length(config.batch.length or card.length),
+    )
+    log.info("%s is fine-tuned for %s already, so it is only scored", encoder.name, task.name)
+
+    def step(folder: Path) -> Result:
+        predictions = finetune.score_export(config, layout, Path(encoder.name), card, items)
+        with world.together():
+            if world.rank() == 0:
+                write_predictions(folder, task.name, task.metric, predictions)
+        return finetune.result(config, task, card, test, Outcome(task.name, task.metric, [predictions]))
+
+    return step, test
+
+
+def _plan_training(
+    members: list[FinetuneConfig], layout: Layout, encoder: Encoder
+) -> tuple[Step, list[Example]]:
+    job = finetune.load_job(members[0], encoder)
+    for member in members:
+        if _is_finished(member.run_dir):
+            check_settings(member.run_dir, job.record(member, layout), _SETTLED)
+        check_resume(member.run_dir, job.record(member, layout), finetune.FIXED)
+    if members[0].dry_run:
+        finetune.dry_run(members[0], layout, job)
+
+    def step(folder: Path) -> Result:
+        run_dirs = [folder / job.task.name / member.run_dir.name for member in members]
+        for member, run_dir in zip(members, run_dirs, strict=True):
+            finished = world.gather(_is_finished(run_dir))[0]
+            log.info("\n%s, seed %d%s", job.task.name, member.seed, ": finished earlier" * finished)
+            if not finished:
+                finetune.train_job(member.model_copy(update={"run_dir": run_dir}), layout, job)
+            if world.rank() == 0:  # three times the size of the model beside them, and of no more use
+                shutil.rmtree(run_dir / "checkpoints", ignore_errors=True)
+        with world.together():
+            outcome = replace(read_outcome(run_dirs), metric=job.task.metric)
+        return finetune.result(members[0], job.task, job.card, job.splits.test, outcome)
+
+    return step, job.splits.test
+
+
+def _is_finished(run_dir: Path) -> bool:
+    return (run_dir / "metrics.json").exists()

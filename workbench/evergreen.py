@@ -1,0 +1,149 @@
+"""The EVERGREEN run, from its question files to its scores."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModel
+
+from closeread.questions import Question
+from closeread.sources import read_questions
+from rpgcm.encoders import Encoder, quiet_transformers
+from rpgcm.evergreen.branches import LETTERS, Branches
+from rpgcm.evergreen.data import QuestionSplits, choose_questions
+from rpgcm.evergreen.evidence import Selector
+from rpgcm.evergreen.module import EvergreenModule
+from rpgcm.evergreen.network import Design, Evergreen
+from rpgcm.rows import RowMaker
+from runkit import world
+from runkit.classifying import predict
+from runkit.errors import UserError
+from runkit.git_assets import GitFolder
+from runkit.launch import launch
+from runkit.layout import Layout, plan_layout
+from runkit.module import Optimization
+from runkit.predictions import Outcome, write_predictions
+from runkit.records import SUFFIXES
+from runkit.results import Result
+from runkit.run_folder import check_resume
+from workbench import supervised
+from workbench.task_schema import EvergreenConfig, GitFiles
+
+log = logging.getLogger(__name__)
+
+_FIXED = ("seed", "model.contents", "data.contents", "batch.length", "batch.size")
+_PAPER = {"evergreen": 23.5}  # percent, on CRISIS
+
+
+def evergreen(config: EvergreenConfig) -> dict[str, float]:
+    """Select evidence, train or resume, export to `run_dir/model`, score that, and return the metrics."""
+    quiet_transformers()
+    layout = plan_layout(**config.trainer.placement)
+    supervised.check_batch(config, layout)
+    encoder, selector, design = _parts(config)
+    data = config.data
+    splits = choose_questions(
+        _questions(data.path, data.train_source),
+        _questions(data.test, data.test_source),
+        **data.model_dump(include={"passage", "heldout", "max_train", "max_test"}),
+    )
+    log.info(
+        "Of %d training questions, %d overlap the scored ones, %d do not suit EVERGREEN and %d are repeats. "
+        "%d are trained on, %d held out and %d scored.",
+        *splits.counts.values(),
+        *map(len, (splits.train, splits.heldout, splits.test)),
+    )
+    if config.dry_run:  # the weights too, so that they are cached for a node without a network
+        selector.load(AutoModel)
+        Evergreen(encoder, selector, design)
+        return _sizes(splits)
+    record = config.model_dump(mode="json")
+    record["trainer"] |= vars(layout)
+    record["batch"]["length"] = design.length
+    record["model"]["contents"] = [
+        encoder.signature,
+        selector.signature,
+        config.model.freeze_resnet,
+        vars(design),
+    ]
+    record["data"]["contents"] = splits.signature()
+    check_resume(config.run_dir, record, _FIXED)
+    # Ranks that srun started take turns at each question before they meet, so that none times out on another.
+    Selector(selector, supervised.rank_device(layout)).compare([*splits.train, *splits.heldout, *splits.test])
+    torch.cuda.empty_cache()
+    return launch(partial(_train, config, layout, splits, record), layout)
+
+
+def _parts(config: EvergreenConfig) -> tuple[Encoder, Encoder, Design]:
+    encoder = Encoder(config.model.name)
+    selector = Encoder(config.model.selector, "model.selector") if config.model.selector else encoder
+    shape = config.model.model_dump(include=set(Design.__dataclass_fields__))
+    return (
+        encoder,
+        selector,
+        Design(encoder.row_length(config.batch.length), passage=config.data.passage, **shape),
+    )
+
+
+def _questions(path: Path | None, source: GitFiles) -> list[Question]:
+    if path is None:
+        folder = GitFolder(source.git, source.commit, source.folder).fetch()
+        files = [folder / name for name in source.files]
+    elif not path.is_dir():
+        files = [path]
+    elif not (files := sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)):
+        raise UserError(f"{path}: holds no CSV, TSV, JSON or JSON Lines file")
+    return [question for file in files for question in read_questions(file)]
+
+
+def _sizes(splits: QuestionSplits) -> dict[str, float]:
+    counts = splits.counts | {"train": len(splits.train), "heldout": len(splits.heldout)}
+    return {f"data/{name}_n": count for name, count in counts.items()}
+
+
+def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, record: Any) -> dict[str, float]:
+    """One rank's part."""
+    with supervised.scored_run(config, record, _FIXED) as run:
+        device = supervised.rank_device(layout)
+        with world.together():
+            encoder, selector, design = _parts(config)
+            train, heldout, test = (
+                Branches(part, Selector(selector, device).compare(part), RowMaker(encoder), design.length)
+                for part in (splits.train, splits.heldout, splits.test)
+            )
+        log.info(
+            "In %d tokens each, the branches show %.0f%% of the scored passages. "
+            "%d of %d have their stem or option cut.",
+            *(design.length, 100 * test.shown_share, test.shortened, test.rows.sum()),
+        )
+        plan = supervised.plan_steps(config, layout, train)
+
+        def wrap(network: Evergreen) -> EvergreenModule:
+            supervised.tune_encoder(config, network.encoder, config.model.freeze_resnet)
+            rates = config.optimizer.model_dump()
+            encoder_lr = rates.pop("encoder_lr")
+            return EvergreenModule(
+                network, Optimization(**rates), encoder_lr=encoder_lr, expected=plan.expected, heldout=heldout
+            )
+
+        build = partial(Evergreen, encoder, selector, design)
+        metrics = supervised.train_and_export(config, layout, run, plan, build, wrap) | _sizes(splits)
+        metrics |= {"data/shown_share": test.shown_share, "data/shortened_n": test.shortened}
+        with world.together():
+            network = Evergreen.load(supervised.model_folder(run)).to(device)
+        log.info("Scoring %d questions", len(test))
+        predictions = predict(
+            network, test, supervised.token_budget(config, layout), device, layout.precision
+        )
+        with world.together():
+            if world.rank() == 0:
+                outcome = Outcome("crisis" if splits.is_crisis else "questions", "accuracy", [predictions])
+                write_predictions(run.folder, outcome.task, outcome.metric, predictions)
+                paper = _PAPER if splits.is_crisis else {}
+                note = f"trained on {len(train):,} questions, at length {design.length}"
+                result = Result(outcome, ["accuracy"], {"chance": 1 / len(LETTERS)}, paper, note)
+                metrics = supervised.publish(run.folder, run.loggers, [result], metrics)
+    log.info("The model and its predictions are in %s", run.folder)
+    return metrics

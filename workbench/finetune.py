@@ -1,0 +1,176 @@
+"""Fine-tuning an encoder on one task, from its files to its scores."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from rpgcm.encoders import Encoder, quiet_transformers
+from rpgcm.rows import RowMaker
+from rpgcm.tasks.data import Selection, Splits, load_splits
+from rpgcm.tasks.encoding import TaskItems, encode
+from rpgcm.tasks.module import TaskModule
+from rpgcm.tasks.network import Card, TaskNetwork
+from rpgcm.tasks.task import Example, Task
+from runkit import world
+from runkit.classifying import predict
+from runkit.errors import UserError
+from runkit.git_assets import GitFolder
+from runkit.launch import launch
+from runkit.layout import Layout, plan_layout
+from runkit.module import Optimization
+from runkit.predictions import Outcome, Prediction, write_predictions
+from runkit.results import Result
+from workbench import supervised
+from workbench.task_schema import FinetuneConfig
+
+log = logging.getLogger(__name__)
+
+# A resumed run must see the same model and the same data.
+FIXED = ("seed", "model.contents", "model.freeze_resnet", "data.contents", "batch.length", "batch.size")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task's data, read, checked and tokenized for one encoder."""
+
+    task: Task
+    encoder: Encoder
+    card: Card
+    splits: Splits
+    train: TaskItems
+    heldout: TaskItems
+    test: TaskItems
+
+    def record(self, config: FinetuneConfig, layout: Layout) -> dict[str, Any]:
+        record = config.model_dump(mode="json")
+        record["trainer"] |= vars(layout)
+        record["batch"]["length"] = self.card.length
+        record["model"]["contents"] = self.encoder.signature
+        record["data"]["contents"] = self.splits.signature()
+        return record
+
+    def sizes(self) -> dict[str, float]:
+        sizes = {f"data/{name}_n": len(getattr(self.splits, name)) for name in ("train", "heldout")}
+        windowed = self.train.windowed + self.heldout.windowed + self.test.windowed
+        return sizes | {"data/windowed_n": windowed, "data/unknown_share": self.test.unknown_share}
+
+    def __str__(self) -> str:
+        train, heldout, windowed, unknown = self.sizes().values()
+        return (
+            f"{self.task.name}: {train:,} examples to train on, {heldout:,} held out and "
+            f"{len(self.splits.test):,} to score. {windowed:,} take several windows of {self.card.length} "
+            f"tokens, and the tokenizer does not know {unknown:.1%} of the scored tokens."
+        )
+
+
+def finetune(config: FinetuneConfig) -> dict[str, float]:
+    """Train or resume, export to `run_dir/model`, score that export, and return the metrics."""
+    quiet_transformers()
+    layout = plan_layout(**config.trainer.placement)
+    supervised.check_batch(config, layout)
+    if config.dry_run:
+        return dry_run(config, layout, load_job(config, Encoder(config.model.name)))
+    return launch(partial(_load_and_train, config, layout), layout)
+
+
+def dry_run(config: FinetuneConfig, layout: Layout, job: Job) -> dict[str, float]:
+    """Loads the weights too, so that they are cached for a node without a network."""
+    TaskNetwork(job.encoder, job.card)
+    plan = supervised.plan_steps(config, layout, job.train)
+    log.info("%s\nIt would train for %s.", job, plan)
+    return job.sizes() | {"steps": plan.schedule.max_steps}
+
+
+def locate(config: FinetuneConfig) -> tuple[Task, Selection]:
+    """Fetches the task's source if no data is named."""
+    settings, path = config.task, config.data.path
+    if path is None:
+        if settings.source is None:
+            raise UserError(
+                f"task={settings.name} has no public source to fetch: set data.path to its folder or file "
+                "(docs/task-data.md gives the layout)"
+            )
+        path = GitFolder(settings.source.git, settings.source.commit, settings.source.folder).fetch()
+    elif settings.folder and (path / settings.folder).is_dir():
+        path /= settings.folder
+    task = Task(**settings.model_dump(include=set(Task.__dataclass_fields__)))
+    return task, Selection(path, **config.data.model_dump(exclude={"path"}))
+
+
+def load_job(config: FinetuneConfig, encoder: Encoder) -> Job:
+    task, data = locate(config)
+    splits, length = load_splits(task, data), encoder.row_length(config.batch.length)
+    seen = sorted({example.group for example in splits.train + splits.heldout}) if splits.cut else []
+    maker = RowMaker(encoder)
+    parts = (
+        encode(part, task.head, splits.labels, maker, length)
+        for part in (splits.train, splits.heldout, splits.test)
+    )
+    return Job(task, encoder, Card(task.name, task.head, splits.labels, length, seen), splits, *parts)
+
+
+def train_job(config: FinetuneConfig, layout: Layout, job: Job) -> dict[str, float]:
+    """One rank's part."""
+    record = job.record(config, layout)
+    plan = supervised.plan_steps(config, layout, job.train)
+
+    def wrap(network: TaskNetwork) -> TaskModule:
+        supervised.tune_encoder(config, network.model, config.model.freeze_resnet)
+        optimization = Optimization(**config.optimizer.model_dump())
+        return TaskModule(
+            network, optimization, expected=plan.expected, heldout=job.heldout, metrics=job.task.metrics
+        )
+
+    with supervised.scored_run(config, record, FIXED) as run:
+        log.info("%s", job)
+        build = partial(TaskNetwork, job.encoder, job.card)
+        metrics = supervised.train_and_export(config, layout, run, plan, build, wrap) | job.sizes()
+        predictions = score_export(config, layout, supervised.model_folder(run), job.card, job.test)
+        with world.together():
+            if world.rank() == 0:
+                write_predictions(run.folder, job.task.name, job.task.metric, predictions)
+                outcome = Outcome(job.task.name, job.task.metric, [predictions])
+                scored = result(config, job.task, job.card, job.splits.test, outcome)
+                metrics = supervised.publish(run.folder, run.loggers, [scored], metrics)
+    log.info("The model and its predictions are in %s", run.folder)
+    return metrics
+
+
+def score_export(
+    config: FinetuneConfig, layout: Layout, folder: Path, card: Card, items: TaskItems
+) -> list[Prediction]:
+    device = supervised.rank_device(layout)
+    with world.together():
+        network = TaskNetwork(Encoder(folder), card).requires_grad_(False).eval().to(device)
+    log.info("Scoring %s examples", f"{len(items.examples):,}")
+    return predict(network, items, supervised.token_budget(config, layout), device, layout.precision)
+
+
+def result(
+    config: FinetuneConfig, task: Task, card: Card, test: Sequence[Example], outcome: Outcome
+) -> Result:
+    """With what a reader needs to judge the score by."""
+    baselines = {}
+    if task.metric == "accuracy":
+        baselines["chance"] = mean(1 / len(example.options or card.labels) for example in test)
+        baselines["majority"] = max(Counter(example.gold for example in test).values()) / len(test)
+    departures = {
+        "trained on a cut of the scored file": card.seen,
+        "trained on a sample": config.data.max_train,
+        "scored on a sample": config.data.max_test,
+        "scored on data.test": config.data.test and config.task.paper,
+    }
+    note = "; ".join(departure for departure, applies in departures.items() if applies)
+    return Result(outcome, task.metrics, baselines, config.task.paper or {}, note)
+
+
+def _load_and_train(config: FinetuneConfig, layout: Layout) -> dict[str, float]:
+    quiet_transformers()
+    with world.together():
+        job = load_job(config, Encoder(config.model.name))
+    return train_job(config, layout, job)

@@ -1,0 +1,155 @@
+"""What fine-tuning and EVERGREEN share: epochs as steps, and a run from its start to its scores."""
+
+import logging
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.loggers import Logger
+from transformers import PreTrainedModel
+
+from rpgcm.encoders import freeze_glyphs, quiet_transformers
+from runkit import world
+from runkit.checkpoints import export
+from runkit.classifying import ClassifyingModule
+from runkit.errors import UserError
+from runkit.fit import Schedule, fit
+from runkit.items import Items, ShuffledBatches, SortedBatches
+from runkit.layout import Layout, rank_variables
+from runkit.loggers import Tracking, log_table
+from runkit.machine import keep_freed_memory
+from runkit.predictions import PREDICTIONS
+from runkit.results import Result, markdown, report
+from runkit.run import Run, start_run
+from runkit.run_folder import write_metrics, write_whole
+from runkit.shards import module_shards
+from workbench.task_schema import SupervisedConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    batches: ShuffledBatches
+    schedule: Schedule
+    expected: float  # targets in a micro-batch, on average
+
+    def __str__(self) -> str:
+        batches, steps = self.batches, self.schedule.max_steps
+        return (
+            f"{steps:,} steps of {batches.step_size} ({steps / batches.steps_per_epoch:.3g} epochs), "
+            f"{batches.micro_size} at once"
+        )
+
+
+def check_batch(config: SupervisedConfig, layout: Layout) -> None:
+    if config.batch.size % layout.ranks:
+        raise UserError(
+            f"batch.size={config.batch.size} must be a multiple of the number of ranks, {layout.ranks}"
+        )
+
+
+def token_budget(config: SupervisedConfig, layout: Layout) -> int:
+    return config.batch.tokens or (16_384 if layout.accelerator == "cuda" else 4096)
+
+
+def plan_steps(config: SupervisedConfig, layout: Layout, items: Items) -> Plan:
+    share = config.batch.size // layout.ranks
+    micro = items.most_at_once(share, token_budget(config, layout))
+    batches = ShuffledBatches(items, config.batch.size, micro, config.seed)
+    settings = config.trainer.model_dump(include=set(Schedule.__dataclass_fields__))
+    settings["max_steps"] = settings["max_steps"] or math.ceil(config.epochs * batches.steps_per_epoch)
+    settings["validate_every"] = settings["validate_every"] or batches.steps_per_epoch
+    schedule = Schedule(
+        accumulation=share // micro, loader_workers=config.batch.workers, seed=config.seed, **settings
+    )
+    return Plan(batches, schedule, micro * float(items.targets.mean()))
+
+
+def tune_encoder(config: SupervisedConfig, model: PreTrainedModel, freeze_resnet: bool) -> None:
+    if freeze_resnet:
+        freeze_glyphs(model)
+    if config.trainer.activation_checkpointing:
+        model.activation_checkpointing_enable()
+
+
+def rank_device(layout: Layout) -> torch.device:
+    """Known before the ranks have met."""
+    index = int((rank_variables() or {}).get("LOCAL_RANK", 0))
+    return torch.device("cuda", index) if layout.accelerator == "cuda" else torch.device("cpu")
+
+
+@contextmanager
+def scored_run(config: SupervisedConfig, record: Mapping[str, Any], fixed: Collection[str]) -> Iterator[Run]:
+    """A run whose folder has scores only while they are those of its config.yaml."""
+    quiet_transformers()
+    keep_freed_memory()
+    with start_run(config.run_dir, record, fixed, Tracking(**config.logger.model_dump())) as run:
+        for name in ("metrics.json", PREDICTIONS) if world.rank() == 0 else ():
+            (run.folder / name).unlink(missing_ok=True)
+        yield run
+
+
+def train_and_export(
+    config: SupervisedConfig,
+    layout: Layout,
+    run: Run,
+    plan: Plan,
+    build: Callable[[], Any],
+    wrap: Callable[[Any], ClassifyingModule],
+) -> dict[str, float]:
+    """Train or resume, and write `run_dir/model`, which every rank can read on return.
+
+    Args:
+        build: Makes the untrained network, which has a `save` method.
+        wrap: Makes the module that trains it, and holds it as `network`.
+    """
+    with world.together():
+        torch.manual_seed(config.seed)
+        module = wrap(build())
+    metrics: dict[str, float] = {"parameters": sum(weight.numel() for weight in module.parameters())}
+    log.info("Training %.1fM parameters on %s: %s", metrics["parameters"] / 1e6, layout, plan)
+    validation = SortedBatches(module.heldout, token_budget(config, layout))
+    fitted = fit(
+        module,
+        plan.batches,
+        validation,
+        layout=layout,
+        schedule=plan.schedule,
+        run_dir=run.folder,
+        loggers=run.loggers,
+    )
+    del module
+    with world.together():
+        if world.rank() == 0:  # from the checkpoint, since the trained network may be sharded or in 16 bits
+            network = build()
+            fitted.checkpoint.fill(module_shards(network), prefix="network.")
+            export(model_folder(run), network.save)
+    return metrics | fitted.metrics
+
+
+def model_folder(run: Run) -> Path:
+    return run.folder / "model"
+
+
+def publish(
+    folder: Path,
+    loggers: Sequence[Logger],
+    results: Sequence[Result],
+    others: Mapping[str, float],
+    suite: bool = False,
+) -> dict[str, float]:
+    """To the console, results.md, W&B and metrics.json. Returns the scores together with `others`."""
+    scores, table = report(results, suite)
+    write_whole(folder / "results.md", markdown(*table))
+    step = int(others.get("step", 0))
+    for logger in loggers:
+        logger.log_metrics({f"test/{name}": value for name, value in scores.items()}, step=step)
+    log_table(loggers, "results", *table, step)
+    write_metrics(folder, metrics := {**scores, **others})  # last, because it marks the run as finished
+    log.info("\n%s", markdown(*table))
+    return metrics

@@ -1,0 +1,202 @@
+"""The type and range of the keys of fine-tuning, evaluation and EVERGREEN. Their meanings are in conf/."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from runkit.records import plain
+from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section, Seed, UserPath
+
+_HEADS = {
+    "labelled_texts": "classes",
+    "poems": "classes",
+    "questions": "choices",
+    "idiom_blanks": "choices",
+    "offsets": "spans",
+    "mentions": "spans",
+    "conll": "spans",
+    "tagged_words": "spans",
+    "marked_characters": "marks",
+    "punctuated_texts": "marks",
+}
+_METRICS = {"classes": ("accuracy", "macro_f1"), "choices": ("accuracy",), "spans": ("f1",), "marks": ("f1",)}
+
+
+def _listed(value: object) -> object:
+    """Hydra reads a label such as 1 or true as a number or a boolean."""
+    values = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [str(item) if isinstance(item, int | float) else item for item in values]
+
+
+def _as_path(value: object) -> object:
+    if value == "":  # an unset shell variable must not mean the working directory
+        raise ValueError("the path is empty")
+    return str(value) if isinstance(value, int) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+DataPath = Annotated[UserPath, BeforeValidator(_as_path)]
+Name = Annotated[str, Field(pattern=r"^[\w][\w.-]*$")]
+ModelName = Annotated[str, Field(min_length=1)]
+
+
+class GitSource(Section):
+    git: str
+    commit: Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
+    folder: str
+
+
+class Columns(Section):
+    text: Annotated[Names, Field(min_length=1)]
+    pair: Names
+    label: Annotated[Names, Field(min_length=1)]
+
+
+class Task(Section):
+    name: Name
+    reader: str
+    head: str
+    metric: str
+    labels: Names
+    columns: Columns
+    header: Names
+    train: Names
+    test: Annotated[Names, Field(min_length=1)]
+    folder: str | None
+    source: GitSource | None
+    paper: dict[str, float] | None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.reader not in _HEADS:
+            raise ValueError(f"reader={self.reader} is not one of {', '.join(_HEADS)}")
+        if self.head != _HEADS[self.reader]:
+            raise ValueError(f"reader={self.reader} needs head={_HEADS[self.reader]}")
+        if self.metric not in _METRICS[self.head]:
+            raise ValueError(f"head={self.head} needs metric={' or '.join(_METRICS[self.head])}")
+        if len(set(map(plain, self.labels))) < len(self.labels):
+            raise ValueError("two of the labels are the same, or differ only in case")
+        return self
+
+
+class Suite(Section):
+    name: Name
+    suite: dict[str, Task | None]  # null leaves a task out
+
+
+class Encoder(Section):
+    name: ModelName
+    freeze_resnet: bool
+
+
+class Sample(Section):
+    path: DataPath | None
+    test: DataPath | None
+    heldout: Fraction
+    max_train: PositiveInt | None
+    max_test: PositiveInt | None
+
+
+class TaskData(Sample):
+    cut: Annotated[float, Field(gt=0, lt=1)] | None
+
+
+class Batch(Section):
+    length: Annotated[int, Field(ge=16)] | None
+    size: Annotated[int, Field(ge=1, le=2**16)]
+    tokens: PositiveInt | None
+    workers: NonNegativeInt
+
+
+class EpochTrainer(BaseTrainer):
+    max_steps: PositiveInt | None
+    validate_every: PositiveInt | None
+
+
+class SupervisedConfig(RunConfig):
+    epochs: PositiveFloat
+    batch: Batch
+    optimizer: Optimizer
+    trainer: EpochTrainer
+
+
+class FinetuneConfig(SupervisedConfig):
+    recipe: Literal["finetune"]
+    task: Task
+    model: Encoder
+    data: TaskData
+
+
+class EvaluateConfig(SupervisedConfig):
+    recipe: Literal["evaluate"]
+    task: Suite
+    model: Encoder
+    data: TaskData
+    seeds: Annotated[list[Seed], BeforeValidator(_listed)]
+    against: DataPath | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_suite(cls, values: Any) -> Any:
+        """One task is a suite of itself."""
+        if "suite" in (task := values["task"]):
+            return values
+        return values | {"task": {"name": task.get("name"), "suite": {task.get("name"): task}}}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len({task.name for task in self.tasks}) < len(self.tasks) or not self.tasks:
+            raise ValueError("task.suite needs at least one task, and each with a name of its own")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError(f"seeds={self.seeds} has a seed twice")
+        if self.data.test and len(self.tasks) > 1:
+            raise ValueError("data.test is one task's file, and cannot go with a suite")
+        return self
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for task in self.task.suite.values() if task]
+
+    def member(self, task: Task, seed: int) -> FinetuneConfig:
+        """One of the fine-tunings. In W&B they share a group with the evaluation."""
+        tags = [f"task:{task.name}", *(tag for tag in self.logger.tags if not tag.startswith("task:"))]
+        values = {key: getattr(self, key) for key in FinetuneConfig.model_fields}
+        values |= {"recipe": "finetune", "task": task, "seed": seed}
+        values["run_dir"] = self.run_dir / task.name / f"seed-{seed}"
+        values["logger"] = self.logger.model_copy(update={"tags": tags})
+        return FinetuneConfig(**values)
+
+
+class EvergreenModel(Encoder):
+    selector: ModelName | None
+    channels: PositiveInt
+    kernel: Annotated[int, Field(ge=1, le=32)]
+    layers: NonNegativeInt
+    heads: PositiveInt
+
+    @model_validator(mode="after")
+    def _heads_divide_channels(self) -> Self:
+        if self.channels % self.heads:
+            raise ValueError("channels must be a multiple of heads")
+        return self
+
+
+class GitFiles(GitSource):
+    files: Annotated[Names, Field(min_length=1)]
+
+
+class QuestionData(Sample):
+    passage: Literal["original", "translation"]
+    train_source: GitFiles
+    test_source: GitFiles
+
+
+class TwoRates(Optimizer):
+    encoder_lr: PositiveFloat
+
+
+class EvergreenConfig(SupervisedConfig):
+    recipe: Literal["evergreen"]
+    model: EvergreenModel
+    data: QuestionData
+    optimizer: TwoRates
