@@ -152,10 +152,17 @@ def _read_table(path: Path, needed: Sequence[Names], order: Sequence[str]) -> It
     lines = read_text(path).split("\n")
     start, separator, header = _find_header(path, lines, needed, order)
     width = max(index for index, name in enumerate(header, 1) if name)
+    may_be_title = start == 0
     for number, cells in _rows(path, lines, start, separator):
         filled = max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)
         if not filled or (plain(cells[0]) == header[0] and list(map(plain, cells)) == header):
             continue  # blank, or the header again where files were joined
+        if may_be_title and filled == 1 < width:
+            raise UserError(
+                f"{path}, line {number}: one cell is filled, as in a title, and no header follows: "
+                f"remove the title, or put a header under it ({', '.join(header)})"
+            )
+        may_be_title = False
         if len(cells) < width or filled > width:
             hint = "a tab or line break in a cell needs CSV" if separator == "\t" else "are quotes missing?"
             raise UserError(

@@ -1,6 +1,7 @@
 """Punctuate a text file with a model that was fine-tuned for it, and print the result."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from runkit.records import read_text
@@ -22,6 +23,7 @@ def main() -> None:
     from rpgcm.encoders import quiet_transformers
     from rpgcm.tasks.punctuation import Punctuator
 
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     quiet_transformers()
     punctuator = Punctuator(arguments.model)
     for start in range(0, len(lines), _LINES_AT_ONCE):

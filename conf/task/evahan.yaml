@@ -3,6 +3,8 @@ defaults: [entities, _self_]
 
 name: evahan
 reader: tagged_words
+labels: [a, c, d, f, j, m, n, nr, ns, p, q, r, s, t, u, v, w, y,
+         b, mr, nn, nsr, rn, rr, rs, sv, vn, vs, vy, wv, yv] # these are rare, and some are in a test file only
 train: zuozhuan_train_utf8
 test: EvaHan_testa_gold
 folder: data_and_doc

@@ -1,6 +1,8 @@
 """A task's files as its three splits, with every label checked."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_CUT = 0.8
 MAX_LABELS = 10_000  # more are a sign that the wrong column is being read
+_NO_VALUE = re.compile(r"nan|null|<na>|#?n/a|#[a-z/0]+[!?]")  # what pandas and spreadsheets write
 
 
 @dataclass(frozen=True)
@@ -135,14 +138,21 @@ def _labels(example: Example) -> Iterator[str]:
 
 
 def _found_labels(examples: Iterable[Example]) -> list[str]:
-    """Each as it is first spelt."""
-    spellings: dict[str, str] = {}
+    """Each as it is first spelt. With no list to check them against, a slip would become a class."""
+    firsts: dict[str, tuple[str, str]] = {}
+    counts: Counter[str] = Counter()
     for example in examples:
         for label in _labels(example):
-            spellings.setdefault(plain(label), plain(label) if plain(label).lstrip("-").isdigit() else label)
-        if len(spellings) > MAX_LABELS:
+            if _NO_VALUE.fullmatch(key := plain(label)):
+                raise UserError(f"{example.place}: {label} is no label: mend it, or list it in task.labels")
+            firsts.setdefault(key, (key if key.lstrip("-").isdigit() else label, example.place))
+            counts[key] += 1
+        if len(firsts) > MAX_LABELS:
             raise UserError(f"{example.place}: more than {MAX_LABELS:,} labels: check task.columns.label")
-    return [spellings[key] for key in sorted(spellings)]
+    if once := [firsts[key] for key, count in counts.items() if count == 1]:
+        label, place = once[-1]
+        log.warning("%s: %r is one of %d label(s) that occur only once", place, label[:40], len(once))
+    return [firsts[key][0] for key in sorted(firsts)]
 
 
 def _spelt(task: Task, examples: Sequence[Example], labels: Sequence[str]) -> list[Example]:

@@ -1,5 +1,6 @@
 """Each benchmark's own files, and users' tables, as examples. `task.reader` names one of `READERS`."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise
@@ -15,6 +16,8 @@ from runkit.cache import fingerprint
 from runkit.errors import UserError
 from runkit.predictions import Answer
 from runkit.records import Record, plain, read_lines, read_records
+
+log = logging.getLogger(__name__)
 
 Examples = Iterator[Example]
 
@@ -142,10 +145,13 @@ def tagged_words(path: Path, task: Task) -> Examples:
         text, spans = "", []
         for item in line.split():
             word, _, tag = item.rpartition("/")
-            if not (word and tag):
+            if word and tag:
+                spans.append((len(text), len(text) + len(word), tag))
+            elif "/" in item or "/" not in line:
                 raise UserError(f"{place}: {item[:40]!r} is not word/tag")
-            spans.append((len(text), len(text) + len(word), tag))
-            text += word
+            else:  # as three words of the published training file are
+                log.warning("%s: %s has no tag, so it is in no span", place, item[:40])
+            text += word or item
         if text:
             yield _example(place, text, tuple(spans))
 

@@ -136,7 +136,7 @@ def test_a_users_csv_and_an_rpgcm_export_become_a_model_for_plain_transformers(s
         (found,) = classify(texts[int(row.details["place"].split()[-1]) - 1].rpartition(",")[0])
         assert found["score"] == pytest.approx(row.details["probabilities"][found["label"]], abs=1e-2)
     (start,) = starts(run_dir)
-    logged = {item.get("key") or item["nested_key"][0] for row in start["history"] for item in row["item"]}
+    logged = {key.partition(".")[0] for row in start["history"] for key in row["item"]}
     assert {"test/accuracy", "val/macro_f1", "results"} <= logged
 
 

@@ -27,9 +27,7 @@ def runs(tuning, small_bert, small_rpgcm, paragraphs, tmp_path_factory):
     root, rows = tmp_path_factory.mktemp("tuned"), paragraphs[::8]
     texts = [text for text, _ in rows]
     classes = table([["text", "label"], *((text, book + "也" * ("也" in text)) for text, book in rows)])
-    spans = [
-        {"text": t, "label": [[i - 1, i + 1, c] for i, c in enumerate(t) if c == "曰" and i]} for t in texts
-    ]
+    spans = [{"text": t, "label": [[i, i + 1, "x"] for i, c in enumerate(t) if c in "，。之"]} for t in texts]
     questions = [
         {"passage": text, "question": "何也", "options": list("仁義禮智信"[i % 2 :][:4]), "answer": i % 3}
         for i, text in enumerate(texts)

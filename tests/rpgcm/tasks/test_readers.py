@@ -91,6 +91,9 @@ def test_the_config_knows_every_reader():
         ("gjc", "a.tsv", "儒藏\t学而\n\n孙子\n", r"3: 1 cell\(s\), but there are 2 columns"),
         ("tlc", "a.tsv", "远古\t学而\n", r"1: 2 cell\(s\), but there are 3 columns"),
         ("punc", "a.tsv", "学而\tO。\n子曰学\tO：\n", "2: 3 characters, but 2 labels"),
+        ("gjc", "a.tsv", "我的数据\t\n儒藏\t学而\n", "1: one cell is filled, as in a title"),
+        ("classification", "a.csv", "text,label\n一,1\n二,NaN\n", "3: NaN is no label"),
+        ("classification", "a.csv", "text,label\n一,#DIV/0!\n", "2: #DIV/0! is no label"),
         ("punc", "a.tsv", "学而\tO…\n", "1: the label '…' is not one of"),
         ("fspc", "a.json", lines([POEM, POEM]).replace("Neutral", "sad"), "1: the label 'sad'"),
         ("fspc", "a.json", lines([POEM, POEM | {"poem": "一|二|三"}]), "2: no field line3"),
@@ -116,6 +119,11 @@ def test_the_config_knows_every_reader():
 def test_a_wrong_label_or_length_is_named_by_its_file_and_line(load, tmp_path, name, file, text, message):
     with pytest.raises(UserError, match=f"{file}, line {message}"):
         load(name, write(tmp_path, file, text))
+
+
+def test_a_row_of_totals_is_pointed_out(load, tmp_path, caplog):
+    load("classification", write(tmp_path, "a.csv", "text,label\n一,1\n二,1\n三,2\n四,2\nTotal,6\n"))
+    assert "a.csv, line 6: '6' is one of 1 label(s) that occur only once" in caplog.text
 
 
 def test_a_scored_label_that_training_never_shows_is_an_error(load, tmp_path):
