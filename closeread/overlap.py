@@ -1,40 +1,79 @@
-"""Training questions that would give test questions away.
+"""Questions that would give one another away.
 
 Exam questions are copied from site to site with other punctuation, notes and excerpts, so they are compared
-by runs of Han characters and not by equality.
+by runs of characters and not by equality.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
+import numpy as np
 from opencc import OpenCC
+from scipy.sparse import coo_array, csgraph
 
 from closeread.questions import Question
 
 RUN = 8  # characters
-THRESHOLD = 0.2  # share of the shorter text's runs
+# Shares of the shorter text's runs. Groups need the higher one, or they would chain into a few large ones.
+OVERLAP, COPY = 0.2, 0.5
+_BOILERPLATE = 50  # a run that more texts have is an instruction, such as 阅读下面的文言文
+
+
+def letters(text: str) -> str:
+    """Without punctuation, numbers and spaces, and in simplified characters."""
+    return re.sub(r"[\W\d_]+", "", _converter().convert(text))
 
 
 def find_overlap(train: Sequence[Question], test: Sequence[Question]) -> list[set[int]]:
     """For each training question, the test questions that have much of its passage or of its options."""
-    simplify = OpenCC("t2s").convert
-
-    def runs(text: str) -> set[str]:
-        letters = re.sub(r"[\W\d_]+", "", simplify(text))
-        return {letters[start : start + RUN] for start in range(len(letters) - RUN + 1)}
-
     found: list[set[int]] = [set() for _ in train]
     parts: list[Callable[[Question], str]] = [lambda q: q.passage, lambda q: "".join(q.options)]
     for part in parts:
-        holders: dict[str, list[int]] = {}
-        sizes = []
-        for number, question in enumerate(test):
-            sizes.append(len(theirs := runs(part(question))))
-            for run in theirs:
-                holders.setdefault(run, []).append(number)
-        for matches, question in zip(found, train, strict=True):
-            ours = runs(part(question))
-            shared = Counter(number for run in ours for number in holders.get(run, ()))
-            matches |= {n for n, count in shared.items() if count >= THRESHOLD * min(len(ours), sizes[n])}
+        ours, theirs = ((_runs(part(question)) for question in side) for side in (train, test))
+        for matches, more in zip(found, _matches(ours, theirs, OVERLAP, len(test)), strict=True):
+            matches |= more
     return found
+
+
+def group_copies(questions: Sequence[Question]) -> list[Question]:
+    """With one group for all whose passages are copies of one another, so that no split separates them."""
+    passages = {question.group: question.passage for question in questions}
+    groups = sorted(passages)
+    # A quarter of a long text's runs will do, chosen by their content so that copies keep the same ones.
+    runs = [{run for run in _runs(passages[group]) if ord(run[0]) % 4 == 0} for group in groups]
+    matches = _matches(runs, runs, COPY, _BOILERPLATE)
+    pairs = np.array([(a, b) for a, found in enumerate(matches) for b in found], int).reshape(-1, 2)
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(groups), len(groups)))
+    firsts: dict[int, str] = {}
+    components = csgraph.connected_components(graph, directed=False)[1]
+    merged = {group: firsts.setdefault(part, group) for group, part in zip(groups, components, strict=True)}
+    return [replace(question, kin=merged[question.group]) for question in questions]
+
+
+@cache
+def _converter() -> OpenCC:
+    return OpenCC("t2s")
+
+
+def _runs(text: str) -> set[str]:
+    text = letters(text)
+    return {text[start : start + RUN] for start in range(len(text) - RUN + 1)}
+
+
+def _matches(
+    ours: Iterable[set[str]], theirs: Iterable[set[str]], share: float, most_holders: int
+) -> Iterator[set[int]]:
+    """For each of our texts, the numbers of theirs that it shares enough runs with."""
+    holders: dict[str, list[int]] = {}
+    sizes = []
+    for number, runs in enumerate(theirs):
+        sizes.append(len(runs))
+        for run in runs:
+            holders.setdefault(run, []).append(number)
+    for runs in ours:
+        lists = (holders.get(run, ()) for run in runs)
+        shared = Counter(number for numbers in lists if len(numbers) <= most_holders for number in numbers)
+        yield {number for number, count in shared.items() if count >= share * min(len(runs), sizes[number])}

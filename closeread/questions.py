@@ -16,8 +16,9 @@ class Question:
     translation: str = ""  # of the passage, into modern Chinese
     tags: Mapping[str, str] = field(default_factory=dict)  # such as its source and difficulty
     place: str = field(default="", compare=False)  # its file and line
+    kin: str = field(default="", compare=False)  # its group, where that is not known from the passage alone
 
     @property
     def group(self) -> str:
         """The same for all questions on a passage, which no split may separate."""
-        return fingerprint(self.passage or [self.stem, sorted(self.options)])
+        return self.kin or fingerprint(self.passage or [self.stem, sorted(self.options)])

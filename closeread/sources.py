@@ -3,8 +3,9 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
-from string import ascii_uppercase
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from closeread.questions import Question
@@ -39,13 +40,13 @@ def read_questions(path: Path) -> list[Question]:
     return questions
 
 
-def answer_letters(record: Record, answer: Any, options: Sequence[str]) -> str:
-    """From letters, a number counted from 0, or an option's own text."""
+def answer_letters(record: Record, answer: Any, options: Sequence[str], first: int = 0) -> str:
+    """From letters, a number counted from `first`, or an option's own text."""
     text = record.as_text(answer, "the answer").strip()
     key, letters = plain(text), ascii_uppercase[: len(options)]
     readings = set()
-    if re.fullmatch("[0-9]{1,2}", key) and int(key) < len(options):
-        readings.add(letters[int(key)])
+    if re.fullmatch("[0-9]{1,2}", key) and 0 <= int(key) - first < len(options):
+        readings.add(letters[int(key) - first])
     elif (named := set(re.sub(r"[\s,、;().]", "", key).upper())) and named <= set(letters):
         readings.add("".join(sorted(named)))
     if (
@@ -59,7 +60,7 @@ def answer_letters(record: Record, answer: Any, options: Sequence[str]) -> str:
     if not readings:
         raise record.error(
             f"the answer {text[:40]!r} is not a letter from A to {letters[-1]}, "
-            f"a number from 0 to {len(options) - 1} or an option's text"
+            f"a number from {first} to {first + len(options) - 1} or an option's text"
         )
     return readings.pop()
 
@@ -90,12 +91,12 @@ def _from_passage(record: Record) -> Iterator[Question]:
 def _question(record: Record, parent: Record) -> Question:
     if not any(name in parent.fields for name in PASSAGE):
         raise parent.error(f"no field {' or '.join(PASSAGE)}: give it, even if it is empty")
-    options = _options(record)
+    options, first = _options(record)
     return Question(
         id=record.text(ID, optional=True) or parent.text(ID, optional=True),
         stem=record.text(STEM),
         options=options,
-        answer=answer_letters(record, record.value(ANSWER), options),
+        answer=answer_letters(record, record.value(ANSWER), options, first),
         passage=parent.text(PASSAGE, optional=True),
         translation=parent.text(TRANSLATION, optional=True),
         tags={tag: text for tag in TAGS if (text := parent.text(tag, optional=True))},
@@ -103,17 +104,25 @@ def _question(record: Record, parent: Record) -> Question:
     )
 
 
-def _options(record: Record) -> tuple[str, ...]:
-    """A list, an object by letter, or the columns A, B, ..., option0, ... or choice1, ..."""
-    holder = record
-    if isinstance(listed := record.get(OPTIONS), Mapping):
-        holder = Record(record.place, listed)
-    if listed is None or holder is not record:
-        matches = (
-            re.fullmatch(r"(?:option|choice)[ _]?(\d{1,2}|[a-z])|([a-z])", name) for name in holder.fields
-        )
-        columns = sorted((m[1] or m[2]).zfill(2) + m[0] for m in matches if m)
-        values = [holder.get(column[2:]) for column in columns]
+def _option_columns(record: Record) -> list[str]:
+    """A, B, ..., option0, ... or choice1, ..., in order."""
+    matches = (re.fullmatch(r"(?:option|choice)[ _]?(\d{1,2}|[a-z])|([a-z])", name) for name in record.fields)
+    columns = {match[1] or match[2]: match[0] for match in matches if match}
+    numbered = map(str, range("0" not in columns, 27))
+    keys = list(takewhile(columns.__contains__, ascii_lowercase if "a" in columns else numbered))
+    # A lone letter from further on, such as R's X, is some other column.
+    if stray := [name for key, name in columns.items() if key not in keys and (len(name) > 1 or name < "i")]:
+        raise record.error(f"there is an option {stray[0].upper()}, but one before it is missing")
+    return [columns[key] for key in keys]
+
+
+def _options(record: Record) -> tuple[tuple[str, ...], int]:
+    """From a list, an object by letter, or columns; and the number of the first."""
+    listed, first = record.get(OPTIONS), 0
+    if listed is None or isinstance(listed, Mapping):
+        holder = record if listed is None else Record(record.place, listed)
+        columns = _option_columns(holder)
+        values, first = [holder.get(column) for column in columns], int("".join(columns[:1]).endswith("1"))
         while values and values[-1] is None:  # a question may have fewer options than the table has columns
             values.pop()
     else:
@@ -125,7 +134,7 @@ def _options(record: Record) -> tuple[str, ...]:
         )
     if "" in options:  # no error, because published sets have such questions, and count them
         log.warning("%s: option %s is empty", record.place, ascii_uppercase[options.index("")])
-    return _unlettered(options)
+    return _unlettered(options), first
 
 
 def _unlettered(options: Sequence[str]) -> tuple[str, ...]:
@@ -145,7 +154,7 @@ def _from_c3(place: str, paragraphs: list[Any], asked: list[Any], name: Any) -> 
     for number, fields in enumerate(asked, 1):
         record = Record(f"{place}, question {number}", fields)
         passage = "\n".join(record.as_text(paragraph, "a paragraph") for paragraph in paragraphs)
-        options = _options(record)
+        options, _ = _options(record)
         if (answer := record.text(ANSWER)) not in options:
             raise record.error(f"the answer {answer[:40]!r} is not one of the choices")
         letter = ascii_uppercase[options.index(answer)]

@@ -46,9 +46,10 @@ class RowMaker:
         """Character i is `ids[edges[i]:edges[i + 1]]`, even a space, which most tokenizers would drop."""
         if new := list(set(text) - self._pieces.keys()):
             unknown = [self.tokenizer.unk_token_id or self.tokenizer.pad_token_id]
-            self._pieces |= {
-                c: ids or unknown for c, ids in zip(new, self._encode(new)["input_ids"], strict=True)
-            }
+            for character, found in zip(new, self._encode(new)["input_ids"], strict=True):
+                # SentencePiece would open every character as a word, with a piece that says nothing of it.
+                opens = len(found) > 1 and self.tokenizer.convert_ids_to_tokens(found[0]) == "▁"
+                self._pieces[character] = found[opens:] or unknown
         pieces = [self._pieces[character] for character in text]
         ids = np.array([piece for character in pieces for piece in character], np.int32)
         return Tokens(ids, np.cumsum([0, *map(len, pieces)], dtype=np.int32))

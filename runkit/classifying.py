@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
@@ -16,6 +17,11 @@ from runkit.predictions import Prediction
 from runkit.scores import measure
 
 _HALVES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+
+def default_tokens(accelerator: str) -> int:
+    """The most in one pass, where no setting says."""
+    return 16_384 if accelerator == "cuda" else 4096
 
 
 class ClassifyingModule(TrainingModule):
@@ -74,7 +80,7 @@ def predict(
     source = SortedBatches(items, tokens)
     mine = probabilities(network, range(world.rank(), len(source), world.size()), source, device, precision)
     outputs = {number: output for part in world.gather(mine) for number, output in part.items()}
-    if any(output.sum() != output.sum() for output in outputs.values()):
+    if any(np.isnan(output).any() for output in outputs.values()):
         raise SharedError("the model's output is not finite: use bf16 or fp32, or a lower optimizer.lr")
     return items.predictions(outputs)
 

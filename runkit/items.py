@@ -41,14 +41,15 @@ class Items(ABC):
 
     def most_at_once(self, step: int, tokens: int) -> int:
         """The most items that divide `step` and never pad to more than `tokens`, or else one."""
-        fitting = tokens // (self.rows.max() * self.widths.max())
-        return max(n for n in range(1, max(min(step, fitting), 1) + 1) if step % n == 0)
+        refills = np.full(step, np.median(self.rows))
+        worst = np.sort(np.concatenate([self.rows, refills]))[::-1][:step].cumsum() * self.widths.max()
+        return max(n for n in range(1, step + 1) if step % n == 0 and (n == 1 or worst[n - 1] <= tokens))
 
 
 class ShuffledBatches(Dataset[Batch]):
     """Micro-batch i of an endless run. A step's items do not depend on how the step is divided.
 
-    An epoch shows every item, and fills its last step with a few of them again.
+    An epoch shows every item, and fills its last step with a few again: none with more rows than most have.
     """
 
     def __init__(self, items: Items, step_size: int, micro_size: int, seed: int) -> None:
@@ -64,7 +65,9 @@ class ShuffledBatches(Dataset[Batch]):
 @lru_cache(maxsize=1)
 def _epoch_order(items: Items, step_size: int, seed: int, epoch: int) -> NDArray[np.int64]:
     generator = np.random.default_rng([seed, epoch])
-    order = np.resize(generator.permutation(len(items)), -(-len(items) // step_size) * step_size)
+    order = generator.permutation(len(items))
+    refills = np.resize(order[items.rows[order] <= np.median(items.rows)], -len(items) % step_size)
+    order = np.concatenate([order, refills])
     pools = np.arange(len(order)) // (_POOL_STEPS * step_size)
     steps = order[np.lexsort((items.widths[order], pools))].reshape(-1, step_size)
     return generator.permutation(steps).ravel()

@@ -1,13 +1,13 @@
 """What a model answered, as a run folder keeps it: predictions.jsonl, with a line for each example."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runkit.errors import UserError
-from runkit.records import read_records
+from runkit.records import Record, read_records
 from runkit.run_folder import write_whole
 
 FORMAT_VERSION = 1
@@ -35,54 +35,43 @@ class Outcome:
     seeds: list[list[Prediction]]
 
 
-def write_predictions(run_dir: Path, task: str, metric: str, predictions: Sequence[Prediction]) -> None:
-    shared = {"format_version": FORMAT_VERSION, "task": task, "metric": metric}
-    lines = (json.dumps(shared | vars(row), ensure_ascii=False) + "\n" for row in predictions)
-    write_whole(run_dir / PREDICTIONS, "".join(lines))
+def write_outcomes(run_dir: Path, outcomes: Iterable[Outcome]) -> None:
+    lines = []
+    for outcome in outcomes:
+        for repeat, rows in enumerate(outcome.seeds):
+            shared = {"format_version": FORMAT_VERSION, "task": outcome.task, "metric": outcome.metric}
+            lines += [json.dumps(shared | {"repeat": repeat} | vars(row), ensure_ascii=False) for row in rows]
+    write_whole(run_dir / PREDICTIONS, "".join(f"{line}\n" for line in lines))
 
 
-def read_outcome(run_dirs: Sequence[Path]) -> Outcome:
-    """Of runs that differ in their seed."""
-    first, *others = (_read(run_dir / PREDICTIONS) for run_dir in run_dirs)
-    for run_dir, other in zip(run_dirs[1:], others, strict=True):
-        if not same_examples(first, other):
-            raise UserError(f"{run_dir}: was scored on other examples than {run_dirs[0]}")
-    return Outcome(first.task, first.metric, [outcome.seeds[0] for outcome in (first, *others)])
-
-
-def find_outcomes(folder: Path) -> dict[str, Outcome]:
-    """By task, for the folder of one run or of an evaluation."""
-    seeds: dict[Path, list[Path]] = {}
-    for file in list(folder.glob(PREDICTIONS)) or sorted(folder.glob(f"*/seed-*/{PREDICTIONS}")):
-        seeds.setdefault(file.parent.parent, []).append(file.parent)
-    if not seeds:
+def read_outcomes(run_dir: Path) -> dict[str, Outcome]:
+    """By task."""
+    if not (file := run_dir / PREDICTIONS).exists():
         raise UserError(
-            f"{folder}: no {PREDICTIONS}: name the run_dir of a finished fine-tuning or evaluation"
+            f"{run_dir}: no {PREDICTIONS}: name the run_dir of a finished fine-tuning or evaluation"
         )
-    return {outcome.task: outcome for outcome in map(read_outcome, seeds.values())}
-
-
-def same_examples(one: Outcome, other: Outcome) -> bool:
-    ours, theirs = ([(row.group, row.gold) for row in outcome.seeds[0]] for outcome in (one, other))
-    return ours == theirs
-
-
-def _read(file: Path) -> Outcome:
-    rows, task, metric = [], "", ""
+    tasks: dict[tuple[str, str], dict[str, list[Prediction]]] = {}
     for record in read_records(file, ()):
-        try:
-            if (version := record.value("format_version")) > FORMAT_VERSION:
-                raise record.error(f"format version {version} needs a newer release of rpgcm")
-            answers = [record.fields[name] for name in ("gold", "predicted")]
-            gold, predicted = (
-                a if isinstance(a, str) else tuple((s, e, k) for s, e, k in a) for a in answers
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            raise record.error("not a prediction with gold and predicted answers") from error
-        task, metric = record.text("task"), record.text("metric")
-        rows.append(
-            Prediction(record.text("id"), record.text("group"), gold, predicted, record.get("details"))
-        )
-    if not rows:
-        raise UserError(f"{file}: holds no predictions")
-    return Outcome(task, metric, [rows])
+        row = _prediction(record)
+        repeats = tasks.setdefault((record.text("task"), record.text("metric")), {})
+        repeats.setdefault(record.text("repeat"), []).append(row)
+    outcomes = {task: Outcome(task, metric, [*seeds.values()]) for (task, metric), seeds in tasks.items()}
+    if not all(same_examples(o.seeds[0], rows) for o in outcomes.values() for rows in o.seeds):
+        raise UserError(f"{file}: a task's repeats have different examples, so lines are missing")
+    return outcomes
+
+
+def same_examples(ours: Iterable[Any], theirs: Iterable[Any]) -> bool:
+    """For predictions, or anything else that has a `group` and a `gold`."""
+    return [(row.group, row.gold) for row in ours] == [(row.group, row.gold) for row in theirs]
+
+
+def _prediction(record: Record) -> Prediction:
+    try:
+        if (version := record.value("format_version")) > FORMAT_VERSION:
+            raise record.error(f"format version {version} needs a newer release of rpgcm")
+        answers = [record.fields[name] for name in ("gold", "predicted")]
+        gold, predicted = (a if isinstance(a, str) else tuple((s, e, k) for s, e, k in a) for a in answers)
+    except (KeyError, TypeError, ValueError) as error:
+        raise record.error("not a prediction with gold and predicted answers") from error
+    return Prediction(record.text("id"), record.text("group"), gold, predicted, record.get("details") or {})

@@ -35,8 +35,11 @@ def open_run(
 
 
 def check_resume(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
+    """A folder with checkpoints holds a run to `fixed`. Any run's folder is kept from another kind of run."""
     if saved_checkpoints(folder):
-        check_settings(folder, config, fixed)
+        check_settings(folder, config, ["recipe", *fixed])
+    elif (folder / "config.yaml").exists():
+        check_settings(folder, config, ["recipe"])
 
 
 def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
@@ -47,7 +50,10 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     """
     if not (file := folder / "config.yaml").exists():
         raise UserError(f"{file}: missing, so the results beside it cannot be checked: use a new run_dir")
-    before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
+    try:
+        before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
+    except (yaml.YAMLError, AttributeError) as error:
+        raise UserError(f"{file}: not a run's config: use a new run_dir") from error
     # A key that a later release adds is no change. A section that was null, or has become so, is one.
     nested = {key.rpartition(".")[0] for key in before.keys() ^ now.keys()}
     changed = sorted(
@@ -55,6 +61,7 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     )
     sections = [name.removesuffix(".contents") if name in changed else name for name in fixed]
     if refused := [key for key in changed if any(f"{key}.".startswith(f"{name}.") for name in sections)]:
+        refused = ["recipe"] if "recipe" in refused else refused
         details = ", ".join(f"{key} was {before.get(key, 'set')}" for key in refused)
         raise UserError(f"{folder}: cannot resume with other settings ({details}): use a new run_dir")
 

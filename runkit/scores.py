@@ -2,7 +2,7 @@
 
 Every metric is a function of three counts for each label: hits, predictions and gold answers. Counts add up,
 so a bootstrap sample is one weighted sum over groups. With several seeds a score is their mean, and each
-sample draws seeds as well as groups. Plain accuracy on independent examples gets Wilson's interval and
+sample also gets that mean's own error. Plain accuracy on independent examples gets Wilson's interval and
 McNemar's exact test instead, which also hold for few examples.
 """
 
@@ -62,14 +62,14 @@ def score(outcome: Outcome, metric: str) -> Score:
             method="wilson"
         )
     else:
-        low, high = np.quantile(_bootstrap(outcome, metric, 1), [0.025, 0.975])
+        low, high = np.quantile(_bootstrap(outcome, metric, 1), [0.025, 0.975]).clip(0, 1)
     deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
     return Score(float(np.mean(values)), float(low), float(high), deviation)
 
 
 def paired_test(ours: Outcome, theirs: Outcome) -> Difference:
     """Ours less theirs, in our main metric."""
-    if not same_examples(ours, theirs):
+    if not same_examples(ours.seeds[0], theirs.seeds[0]):
         raise UserError(
             f"{ours.task}: the runs were scored on different examples ({len(ours.seeds[0]):,} and "
             f"{len(theirs.seeds[0]):,}), so they cannot be paired: give both the same data settings"
@@ -84,7 +84,7 @@ def paired_test(ours: Outcome, theirs: Outcome) -> Difference:
         p = 2 * (min((gaps <= 0).sum(), (gaps >= 0).sum()) + 1) / (SAMPLES + 1)
         # However alike a few groups are, all may lean one way by chance.
         p = max(p, 2.0 ** (1 - len({row.group for row in ours.seeds[0]})))
-    low, high = np.quantile(gaps, [0.025, 0.975])
+    low, high = np.quantile(gaps, [0.025, 0.975]).clip(-1, 1)
     return Difference(float(one - other), float(low), float(high), min(float(p), 1.0))
 
 
@@ -121,13 +121,17 @@ def _apply(metric: str, totals: Counts) -> Counts:
 
 
 def _bootstrap(outcome: Outcome, metric: str, side: int) -> Counts:
-    """All outcomes get the same draws of groups, which pairs them. Each side draws its own seeds."""
+    """All outcomes get the same draws of groups, which pairs them. Each side has its own seeds' error."""
     tables = [_counts(seed) for seed in outcome.seeds]
     groups, generator = tables[0].shape[0], np.random.default_rng(0)
     parts = []
     for _ in range(SAMPLES // _AT_ONCE):
         weights = generator.multinomial(groups, np.full(groups, 1 / groups), _AT_ONCE)
         parts.append(np.stack([_apply(metric, weights @ table) for table in tables], axis=1))
-    values = np.concatenate(parts)
-    drawn = np.random.default_rng(side).integers(len(tables), size=values.shape)
-    return np.take_along_axis(values, drawn, axis=1).mean(1)
+    samples = np.concatenate(parts).mean(1)
+    values = [float(_apply(metric, table.sum(0))) for table in tables]
+    # Centred on the score: a sample loses rare labels' hits, which pulls its macro-F1 down.
+    samples += np.mean(values) - samples.mean()
+    if (seeds := len(values)) > 1:  # by Student's t, since resampling three seeds would hide their spread
+        samples += stats.sem(values) * np.random.default_rng(side).standard_t(seeds - 1, SAMPLES)
+    return samples

@@ -77,12 +77,7 @@ def _run_jobs(config_name: str) -> None:
 def prepare() -> None:
     def task(raw: DictConfig) -> None:
         if raw.recipe != "pretrain":  # all that the others need ahead of time is what a dry run fetches
-            settings = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
-            if settings.pop("job") != "assets":
-                raise UserError(
-                    f"job={raw.job} is for pretraining: experiment={raw.recipe} needs only job=assets"
-                )
-            return _run(validate(_RECIPES[raw.recipe], settings | {"dry_run": True}))
+            return _run(_fetching_config(raw))
         config = validate(PrepareConfig, _resolve(raw))
         from workbench.preparation import run_job
 
@@ -153,10 +148,7 @@ def _train_config(
         raise UserError(
             f"name an experiment, as in experiment=rpgcm_tiny; there are {group_options('experiment')}"
         )
-    if "task" in raw and raw.task is None:
-        raise UserError(f"name a task, as in task=fspc; there are {group_options('task')}")
-    if raw.recipe != "evaluate" and "task" in raw and "suite" in raw.task:
-        raise UserError(f"task={raw.task.name} is a suite: give it to evaluate.py, or name one of its tasks")
+    _check_task(raw, suites=raw.recipe == "evaluate")
     config = validate(_RECIPES[raw.recipe], _resolve(raw))
     given = dict(override.partition("=")[::2] for override in overrides)
     run_dir, group = config.run_dir, config.name
@@ -166,6 +158,29 @@ def _train_config(
     choices = [f"{key}:{value}" for key, value in given.items() if key != "logger" and (CONF / key).is_dir()]
     labels = {"group": config.logger.group or group, "tags": [*choices, *config.logger.tags]}
     return config.model_copy(update={"run_dir": run_dir, "logger": config.logger.model_copy(update=labels)})
+
+
+def _fetching_config(raw: DictConfig) -> Any:
+    """`prepare.py job=assets` for fine-tuning, a suite or EVERGREEN, as a dry run."""
+    _check_task(raw, suites=True)
+    settings = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
+    if settings.pop("job") != "assets":
+        raise UserError(f"job={raw.job} is for pretraining: experiment={raw.recipe} needs only job=assets")
+    if raw.recipe == "finetune":
+        settings |= {"recipe": "evaluate", "seeds": None, "against": None}
+    return validate(_RECIPES[settings["recipe"]], settings | {"dry_run": True})
+
+
+def _check_task(raw: DictConfig, suites: bool) -> None:
+    if "task" not in raw:
+        if raw.recipe == "evaluate":
+            raise UserError(
+                "evaluate.py takes a task and no experiment: train.py runs and scores experiments"
+            )
+    elif raw.task is None:
+        raise UserError(f"name a task, as in task=fspc; there are {group_options('task')}")
+    elif "suite" in raw.task and not suites:
+        raise UserError(f"task={raw.task.name} is a suite: give it to evaluate.py, or name one of its tasks")
 
 
 def _job_name(overrides: Sequence[str]) -> str:

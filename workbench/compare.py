@@ -14,7 +14,7 @@ from rich.table import Column, Table
 
 from runkit.comparison import Run, differing_settings, load_runs, plot_curves, save_plot
 from runkit.errors import UserError
-from runkit.predictions import find_outcomes
+from runkit.predictions import read_outcomes
 from runkit.results import paired_table
 from workbench.cli import one_line_errors
 
@@ -56,7 +56,7 @@ def main() -> None:
 def _print_paired(folders: Sequence[Path]) -> None:
     if len(folders) != 2:
         raise UserError(f"--paired takes two folders, not {len(folders)}")
-    ours, theirs = map(find_outcomes, folders)
+    ours, theirs = map(read_outcomes, folders)
     if not ours.keys() & theirs.keys():
         raise UserError(
             f"the runs share no task: one has {', '.join(ours)}, and the other {', '.join(theirs)}"

@@ -18,17 +18,13 @@ from runkit.errors import UserError
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
 from runkit.loggers import Tracking, open_loggers
-from runkit.predictions import PREDICTIONS, Outcome, find_outcomes, read_outcome, write_predictions
+from runkit.predictions import Outcome, read_outcomes, same_examples
 from runkit.results import Result
 from runkit.run import start_run
-from runkit.run_folder import check_resume, check_settings
 from workbench import finetune, supervised
 from workbench.task_schema import EvaluateConfig, FinetuneConfig
 
 log = logging.getLogger(__name__)
-
-# A finished fine-tuning is not run again, so it must be the one that is asked for.
-_SETTLED = (*finetune.FIXED, "epochs", "optimizer", "trainer.max_steps")
 
 Step = Callable[[Path], Result]  # one task's work, on every rank, in the evaluation's folder
 
@@ -53,8 +49,7 @@ def _evaluate(config: EvaluateConfig, layout: Layout) -> dict[str, float]:
     metrics: dict[str, float] = {}
     # W&B has one run open at a time, and the fine-tunings come first.
     with start_run(config.run_dir, record, (), Tracking()) as run:
-        if world.rank() == 0:
-            (run.folder / "metrics.json").unlink(missing_ok=True)
+        supervised.forget_scores(run.folder)
         results = [step(run.folder) for step in steps]
         with world.together():
             if world.rank() == 0:
@@ -70,7 +65,7 @@ def _evaluate(config: EvaluateConfig, layout: Layout) -> dict[str, float]:
 def _rivals(config: EvaluateConfig) -> dict[str, Outcome]:
     if config.against is None:
         return {}
-    rivals = find_outcomes(config.against)
+    rivals = read_outcomes(config.against)
     if not any(task.name in rivals for task in config.tasks):
         raise UserError(
             f"against={config.against}: has {', '.join(rivals)}, and nothing of task={config.task.name}"
@@ -81,14 +76,14 @@ def _rivals(config: EvaluateConfig) -> dict[str, Outcome]:
 def _plan(config: EvaluateConfig, layout: Layout, rivals: Mapping[str, Outcome]) -> list[Step]:
     """Every task's files are read and checked before the first is trained."""
     encoder, card = Encoder(config.model.name), Card.find(config.model.name)
-    only_scores = card is not None and [card.task] == [
-        task.name for task in config.task.suite.values() if task
-    ]
+    only_scores = card is not None and [card.task] == [task.name for task in config.tasks]
     if card and not only_scores:
         log.info("%s was fine-tuned for %s, and is fine-tuned again from there", encoder.name, card.task)
-    others = config.run_dir.glob(f"*/seed-*/{PREDICTIONS}" if only_scores else PREDICTIONS)
-    if any(others) or (config.run_dir / "checkpoints").exists() or (config.run_dir / "model").exists():
-        raise UserError(f"{config.run_dir}: holds another kind of run: use a new run_dir")
+    if only_scores and len(config.seeds) > 1:
+        raise UserError(
+            f"model.name={encoder.name} is fine-tuned for {config.task.name} and is only scored, so "
+            "seeds has no effect: name the encoder that it started from, or fine-tune it again with train.py"
+        )
     steps = []
     for task in config.tasks:
         members = [config.member(task, seed) for seed in config.seeds or [config.seed]]
@@ -102,7 +97,7 @@ def _plan(config: EvaluateConfig, layout: Layout, rivals: Mapping[str, Outcome])
                 raise
             raise UserError(f"{error} (task.suite.{task.name}=null leaves this task out)") from error
         rival = rivals.get(task.name)
-        if rival and [(row.group, row.gold) for row in rival.seeds[0]] != [(e.group, e.gold) for e in test]:
+        if rival and not same_examples(rival.seeds[0], test):
             raise UserError(
                 f"against={config.against}: scored other examples of {task.name}: use its data settings"
             )
@@ -128,9 +123,6 @@ def _plan_scoring(
 
     def step(folder: Path) -> Result:
         predictions = finetune.score_export(config, layout, Path(encoder.name), card, items)
-        with world.together():
-            if world.rank() == 0:
-                write_predictions(folder, task.name, task.metric, predictions)
         return finetune.result(config, task, card, test, Outcome(task.name, task.metric, [predictions]))
 
     return step, test
@@ -141,27 +133,22 @@ def _plan_training(
 ) -> tuple[Step, list[Example]]:
     job = finetune.load_job(members[0], encoder)
     for member in members:
-        if _is_finished(member.run_dir):
-            check_settings(member.run_dir, job.record(member, layout), _SETTLED)
-        check_resume(member.run_dir, job.record(member, layout), finetune.FIXED)
+        supervised.check_rerun(member.run_dir, job.record(member, layout), settled=True)
     if members[0].dry_run:
         finetune.dry_run(members[0], layout, job)
 
     def step(folder: Path) -> Result:
         run_dirs = [folder / job.task.name / member.run_dir.name for member in members]
         for member, run_dir in zip(members, run_dirs, strict=True):
-            finished = world.gather(_is_finished(run_dir))[0]
+            finished = world.gather(supervised.is_finished(run_dir))[0]
             log.info("\n%s, seed %d%s", job.task.name, member.seed, ": finished earlier" * finished)
             if not finished:
                 finetune.train_job(member.model_copy(update={"run_dir": run_dir}), layout, job)
             if world.rank() == 0:  # three times the size of the model beside them, and of no more use
                 shutil.rmtree(run_dir / "checkpoints", ignore_errors=True)
         with world.together():
-            outcome = replace(read_outcome(run_dirs), metric=job.task.metric)
+            seeds = [read_outcomes(run_dir)[job.task.name].seeds[0] for run_dir in run_dirs]
+        outcome = Outcome(job.task.name, job.task.metric, seeds)
         return finetune.result(members[0], job.task, job.card, job.splits.test, outcome)
 
     return step, job.splits.test
-
-
-def _is_finished(run_dir: Path) -> bool:
-    return (run_dir / "metrics.json").exists()

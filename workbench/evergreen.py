@@ -24,16 +24,14 @@ from runkit.git_assets import GitFolder
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
 from runkit.module import Optimization
-from runkit.predictions import Outcome, write_predictions
+from runkit.predictions import Outcome
 from runkit.records import SUFFIXES
 from runkit.results import Result
-from runkit.run_folder import check_resume
 from workbench import supervised
 from workbench.task_schema import EvergreenConfig, GitFiles
 
 log = logging.getLogger(__name__)
 
-_FIXED = ("seed", "model.contents", "data.contents", "batch.length", "batch.size")
 _PAPER = {"evergreen": 23.5}  # percent, on CRISIS
 
 
@@ -59,17 +57,9 @@ def evergreen(config: EvergreenConfig) -> dict[str, float]:
         selector.load(AutoModel)
         Evergreen(encoder, selector, design)
         return _sizes(splits)
-    record = config.model_dump(mode="json")
-    record["trainer"] |= vars(layout)
-    record["batch"]["length"] = design.length
-    record["model"]["contents"] = [
-        encoder.signature,
-        selector.signature,
-        config.model.freeze_resnet,
-        vars(design),
-    ]
-    record["data"]["contents"] = splits.signature()
-    check_resume(config.run_dir, record, _FIXED)
+    model = [encoder.signature, selector.signature, config.model.freeze_resnet, vars(design)]
+    record = supervised.describe(config, layout, design.length, len(splits.train), model, splits.signature())
+    supervised.check_rerun(config.run_dir, record)
     # Ranks that srun started take turns at each question before they meet, so that none times out on another.
     Selector(selector, supervised.rank_device(layout)).compare([*splits.train, *splits.heldout, *splits.test])
     torch.cuda.empty_cache()
@@ -105,7 +95,7 @@ def _sizes(splits: QuestionSplits) -> dict[str, float]:
 
 def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, record: Any) -> dict[str, float]:
     """One rank's part."""
-    with supervised.scored_run(config, record, _FIXED) as run:
+    with supervised.scored_run(config, record) as run:
         device = supervised.rank_device(layout)
         with world.together():
             encoder, selector, design = _parts(config)
@@ -132,7 +122,7 @@ def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, reco
         metrics = supervised.train_and_export(config, layout, run, plan, build, wrap) | _sizes(splits)
         metrics |= {"data/shown_share": test.shown_share, "data/shortened_n": test.shortened}
         with world.together():
-            network = Evergreen.load(supervised.model_folder(run)).to(device)
+            network = Evergreen.load(run.folder / "model").to(device)
         log.info("Scoring %d questions", len(test))
         predictions = predict(
             network, test, supervised.token_budget(config, layout), device, layout.precision
@@ -140,7 +130,6 @@ def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, reco
         with world.together():
             if world.rank() == 0:
                 outcome = Outcome("crisis" if splits.is_crisis else "questions", "accuracy", [predictions])
-                write_predictions(run.folder, outcome.task, outcome.metric, predictions)
                 paper = _PAPER if splits.is_crisis else {}
                 note = f"trained on {len(train):,} questions, at length {design.length}"
                 result = Result(outcome, ["accuracy"], {"chance": 1 / len(LETTERS)}, paper, note)

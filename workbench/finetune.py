@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -23,15 +23,12 @@ from runkit.git_assets import GitFolder
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
 from runkit.module import Optimization
-from runkit.predictions import Outcome, Prediction, write_predictions
+from runkit.predictions import Outcome, Prediction
 from runkit.results import Result
 from workbench import supervised
 from workbench.task_schema import FinetuneConfig
 
 log = logging.getLogger(__name__)
-
-# A resumed run must see the same model and the same data.
-FIXED = ("seed", "model.contents", "model.freeze_resnet", "data.contents", "batch.length", "batch.size")
 
 
 @dataclass(frozen=True)
@@ -47,12 +44,10 @@ class Job:
     test: TaskItems
 
     def record(self, config: FinetuneConfig, layout: Layout) -> dict[str, Any]:
-        record = config.model_dump(mode="json")
-        record["trainer"] |= vars(layout)
-        record["batch"]["length"] = self.card.length
-        record["model"]["contents"] = self.encoder.signature
-        record["data"]["contents"] = self.splits.signature()
-        return record
+        model = [self.encoder.signature, config.model.freeze_resnet]
+        return supervised.describe(
+            config, layout, self.card.length, len(self.train), model, self.splits.signature()
+        )
 
     def sizes(self) -> dict[str, float]:
         sizes = {f"data/{name}_n": len(getattr(self.splits, name)) for name in ("train", "heldout")}
@@ -105,13 +100,15 @@ def locate(config: FinetuneConfig) -> tuple[Task, Selection]:
 def load_job(config: FinetuneConfig, encoder: Encoder) -> Job:
     task, data = locate(config)
     splits, length = load_splits(task, data), encoder.row_length(config.batch.length)
-    seen = sorted({example.group for example in splits.train + splits.heldout}) if splits.cut else []
+    history = splits.history
+    if earlier := Card.find(encoder.name):
+        history = replace(history, groups=sorted({*history.groups, *earlier.history.groups}))
     maker = RowMaker(encoder)
     parts = (
         encode(part, task.head, splits.labels, maker, length)
         for part in (splits.train, splits.heldout, splits.test)
     )
-    return Job(task, encoder, Card(task.name, task.head, splits.labels, length, seen), splits, *parts)
+    return Job(task, encoder, Card(task.name, task.head, splits.labels, length, history), splits, *parts)
 
 
 def train_job(config: FinetuneConfig, layout: Layout, job: Job) -> dict[str, float]:
@@ -126,14 +123,13 @@ def train_job(config: FinetuneConfig, layout: Layout, job: Job) -> dict[str, flo
             network, optimization, expected=plan.expected, heldout=job.heldout, metrics=job.task.metrics
         )
 
-    with supervised.scored_run(config, record, FIXED) as run:
+    with supervised.scored_run(config, record) as run:
         log.info("%s", job)
         build = partial(TaskNetwork, job.encoder, job.card)
         metrics = supervised.train_and_export(config, layout, run, plan, build, wrap) | job.sizes()
-        predictions = score_export(config, layout, supervised.model_folder(run), job.card, job.test)
+        predictions = score_export(config, layout, run.folder / "model", job.card, job.test)
         with world.together():
             if world.rank() == 0:
-                write_predictions(run.folder, job.task.name, job.task.metric, predictions)
                 outcome = Outcome(job.task.name, job.task.metric, [predictions])
                 scored = result(config, job.task, job.card, job.splits.test, outcome)
                 metrics = supervised.publish(run.folder, run.loggers, [scored], metrics)
@@ -159,9 +155,12 @@ def result(
     if task.metric == "accuracy":
         baselines["chance"] = mean(1 / len(example.options or card.labels) for example in test)
         baselines["majority"] = max(Counter(example.gold for example in test).values()) / len(test)
+    seen = set(card.history.groups)
+    shared = sum(example.group in seen for example in test)
     departures = {
-        "trained on a cut of the scored file": card.seen,
-        "trained on a sample": config.data.max_train,
+        "trained on a cut of the scored file": card.history.cut,
+        "trained on a sample": card.history.sampled,
+        f"{shared:,} share their text with training": shared,
         "scored on a sample": config.data.max_test,
         "scored on data.test": config.data.test and config.task.paper,
     }

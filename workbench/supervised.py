@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,21 +15,25 @@ from transformers import PreTrainedModel
 from rpgcm.encoders import freeze_glyphs, quiet_transformers
 from runkit import world
 from runkit.checkpoints import export
-from runkit.classifying import ClassifyingModule
+from runkit.classifying import ClassifyingModule, default_tokens
 from runkit.errors import UserError
 from runkit.fit import Schedule, fit
 from runkit.items import Items, ShuffledBatches, SortedBatches
 from runkit.layout import Layout, rank_variables
 from runkit.loggers import Tracking, log_table
 from runkit.machine import keep_freed_memory
-from runkit.predictions import PREDICTIONS
+from runkit.predictions import PREDICTIONS, write_outcomes
 from runkit.results import Result, markdown, report
 from runkit.run import Run, start_run
-from runkit.run_folder import write_metrics, write_whole
+from runkit.run_folder import check_resume, check_settings, saved_checkpoints, write_metrics, write_whole
 from runkit.shards import module_shards
 from workbench.task_schema import SupervisedConfig
 
 log = logging.getLogger(__name__)
+
+# A resumed run must see the same model and the same data. With no step left, its rate is fixed too.
+_FIXED = ("seed", "model.contents", "data.contents", "batch.length", "batch.size")
+_SETTLED = (*_FIXED, "optimizer", "trainer.max_steps")
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def check_batch(config: SupervisedConfig, layout: Layout) -> None:
 
 
 def token_budget(config: SupervisedConfig, layout: Layout) -> int:
-    return config.batch.tokens or (16_384 if layout.accelerator == "cuda" else 4096)
+    return config.batch.tokens or default_tokens(layout.accelerator)
 
 
 def plan_steps(config: SupervisedConfig, layout: Layout, items: Items) -> Plan:
@@ -62,12 +66,16 @@ def plan_steps(config: SupervisedConfig, layout: Layout, items: Items) -> Plan:
     micro = items.most_at_once(share, token_budget(config, layout))
     batches = ShuffledBatches(items, config.batch.size, micro, config.seed)
     settings = config.trainer.model_dump(include=set(Schedule.__dataclass_fields__))
-    settings["max_steps"] = settings["max_steps"] or math.ceil(config.epochs * batches.steps_per_epoch)
+    settings["max_steps"] = _count_steps(config, len(items))
     settings["validate_every"] = settings["validate_every"] or batches.steps_per_epoch
     schedule = Schedule(
         accumulation=share // micro, loader_workers=config.batch.workers, seed=config.seed, **settings
     )
     return Plan(batches, schedule, micro * float(items.targets.mean()))
+
+
+def _count_steps(config: SupervisedConfig, items: int) -> int:
+    return config.trainer.max_steps or math.ceil(config.epochs * math.ceil(items / config.batch.size))
 
 
 def tune_encoder(config: SupervisedConfig, model: PreTrainedModel, freeze_resnet: bool) -> None:
@@ -83,14 +91,47 @@ def rank_device(layout: Layout) -> torch.device:
     return torch.device("cuda", index) if layout.accelerator == "cuda" else torch.device("cpu")
 
 
+def describe(
+    config: SupervisedConfig, layout: Layout, length: int, items: int, model: object, data: str
+) -> dict[str, Any]:
+    """The run's config.yaml: its settings as they were worked out, and what its model and data hold."""
+    record = config.model_dump(mode="json")
+    record["trainer"] |= vars(layout) | {"max_steps": _count_steps(config, items)}
+    record["batch"]["length"], record["model"]["contents"], record["data"]["contents"] = length, model, data
+    return record
+
+
+def check_rerun(folder: Path, record: Mapping[str, Any], settled: bool = False) -> None:
+    """Refuse settings that would be recorded beside weights that they had no part in.
+
+    A `settled` run keeps its rate and its number of steps from the moment that it has saved anything.
+    """
+    check_resume(folder, record, _FIXED)
+    steps = [int(saved.name.removeprefix("step-")) for saved in saved_checkpoints(folder)]
+    if max(steps, default=0) >= record["trainer"]["max_steps"] or (
+        settled and (steps or is_finished(folder))
+    ):
+        check_settings(folder, record, _SETTLED)
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "metrics.json").exists()
+
+
+def forget_scores(folder: Path) -> None:
+    """For a run that has just started: its folder has scores only while they are those of its config.yaml."""
+    for name in ("metrics.json", "results.md", PREDICTIONS) if world.rank() == 0 else ():
+        (folder / name).unlink(missing_ok=True)
+
+
 @contextmanager
-def scored_run(config: SupervisedConfig, record: Mapping[str, Any], fixed: Collection[str]) -> Iterator[Run]:
-    """A run whose folder has scores only while they are those of its config.yaml."""
+def scored_run(config: SupervisedConfig, record: Mapping[str, Any]) -> Iterator[Run]:
     quiet_transformers()
     keep_freed_memory()
-    with start_run(config.run_dir, record, fixed, Tracking(**config.logger.model_dump())) as run:
-        for name in ("metrics.json", PREDICTIONS) if world.rank() == 0 else ():
-            (run.folder / name).unlink(missing_ok=True)
+    with world.together():
+        check_rerun(config.run_dir, record)
+    with start_run(config.run_dir, record, _FIXED, Tracking(**config.logger.model_dump())) as run:
+        forget_scores(run.folder)
         yield run
 
 
@@ -128,12 +169,8 @@ def train_and_export(
         if world.rank() == 0:  # from the checkpoint, since the trained network may be sharded or in 16 bits
             network = build()
             fitted.checkpoint.fill(module_shards(network), prefix="network.")
-            export(model_folder(run), network.save)
+            export(run.folder / "model", network.save)
     return metrics | fitted.metrics
-
-
-def model_folder(run: Run) -> Path:
-    return run.folder / "model"
 
 
 def publish(
@@ -143,7 +180,8 @@ def publish(
     others: Mapping[str, float],
     suite: bool = False,
 ) -> dict[str, float]:
-    """To the console, results.md, W&B and metrics.json. Returns the scores together with `others`."""
+    """To the console, the folder's files and W&B. Returns the scores together with `others`."""
+    write_outcomes(folder, [result.outcome for result in results])
     scores, table = report(results, suite)
     write_whole(folder / "results.md", markdown(*table))
     step = int(others.get("step", 0))

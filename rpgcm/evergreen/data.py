@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from closeread.overlap import find_overlap
+from closeread.overlap import find_overlap, group_copies, letters
 from closeread.questions import Question
 from rpgcm.evergreen.branches import is_answerable
 from runkit.cache import fingerprint
@@ -30,8 +30,9 @@ class QuestionSplits:
 
 
 def as_read(question: Question, passage: str) -> Question:
-    """With the original or the translation as its passage."""
-    return replace(question, passage=question.translation) if passage == "translation" else question
+    """With the original or the translation as its passage, and the same group for both."""
+    text = question.translation if passage == "translation" else question.passage
+    return replace(question, passage=text, kin=question.group)
 
 
 def scorable(questions: Sequence[Question], passage: str) -> list[Question]:
@@ -53,14 +54,13 @@ def choose_questions(
     max_test: int | None,
 ) -> QuestionSplits:
     scored = scorable(at_most(test, max_test), passage)
+    train = group_copies(train)
     leaking = {
         question.group for question, matches in zip(train, find_overlap(train, test), strict=True) if matches
     }
     apart = [question for question in train if question.group not in leaking]
     fit = [question for question in apart if is_answerable(as_read(question, passage))]
-    distinct = list(
-        {(question.group, question.stem, question.options): question for question in fit}.values()
-    )
+    distinct = list({(q.group, letters("".join(q.options)) or q.options): q for q in fit}.values())
     counts = {
         "read": len(train),
         "overlapping": len(train) - len(apart),

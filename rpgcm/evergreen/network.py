@@ -62,10 +62,8 @@ class Evergreen(nn.Module):
         super().__init__()
         self.source, self.selector, self.design = encoder, selector, design
         self.encoder = encoder.load(AutoModel)
-        if getattr(self.encoder, "pooler", None) is not None:
-            self.encoder.register_module(
-                "pooler", None
-            )  # unused, and every weight that is trained needs a gradient
+        if getattr(self.encoder, "pooler", None):  # unused, and every trained weight needs a gradient
+            self.encoder.register_module("pooler", None)
         self.head = Head(encoder.config.hidden_size, design)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from rpgcm.tasks.network import Card
+from rpgcm.tasks.network import Card, History
 from rpgcm.tasks.readers import READERS
 from rpgcm.tasks.task import Example, Task
 from runkit.cache import fingerprint
@@ -41,7 +41,7 @@ class Splits:
     heldout: list[Example]  # a slice of the training data, for curves and for choosing settings
     test: list[Example]  # scored once, at the end
     labels: list[str]
-    cut: bool  # whether the training data was cut from the file that is otherwise scored whole
+    history: History
 
     def signature(self) -> str:
         parts = (self.train, self.heldout, self.test)
@@ -56,11 +56,8 @@ def load_splits(task: Task, data: Selection) -> Splits:
         train = _read(task, train_files)
         labels = list(task.labels or _found_labels(train))
         train, test = _spelt(task, train, labels), _spelt(task, test, labels)
-        known = {example.group for example in train}
-        if shared := sum(example.group in known for example in test):
-            log.warning(
-                "%s: %d of %d scored examples share their text with training", task.name, shared, len(test)
-            )
+        if data.cut:
+            log.warning("%s: has a training file, so data.cut is not used", task.name)
     else:
         if data.cut is None and task.train and data.path.is_dir():
             raise UserError(
@@ -72,23 +69,27 @@ def load_splits(task: Task, data: Selection) -> Splits:
         if not test:
             raise UserError(f"{test_files[0]}: too few different texts to both train and score on")
         log.info("%s: no training file, so %d examples are cut from %s", task.name, len(train), test_files[0])
-    if task.head != "choices" and len(labels) < 1 + (task.head == "classes"):
+    shown = {label for example in train for label in _labels(example)}
+    if task.head != "choices" and len(shown) < 1 + (task.head == "classes"):
         raise UserError(
-            f"{(train_files or test_files)[0]}: has {len(labels)} label(s), so there is nothing to learn"
+            f"{(train_files or test_files)[0]}: shows {len(shown)} label(s), so there is nothing to learn"
         )
-    train, heldout = hold_out(at_most(train, data.max_train), data.heldout)
-    return Splits(train, heldout, at_most(test, data.max_test), labels, cut=not train_files)
+    sample = at_most(train, data.max_train)
+    seen = {example.group for example in (sample if train_files else train)}
+    history = History(sorted(seen), cut=not train_files, sampled=len(sample) < len(train))
+    return Splits(*hold_out(sample, data.heldout), at_most(test, data.max_test), labels, history)
 
 
 def load_test(task: Task, data: Selection, card: Card) -> list[Example]:
     """For a fine-tuned model: the scored file, less any part that was cut from it for training."""
     files = _locate(task, data)[1]
-    examples, seen = _spelt(task, _read(task, files), card.labels), set(card.seen)
+    examples = _spelt(task, _read(task, files), card.labels)
+    seen = set(card.history.groups if card.history.cut else ())
     if not (unseen := [example for example in examples if example.group not in seen]):
         raise UserError(f"{files[0]}: the model was trained on all of it")
     if len(unseen) < len(examples):
         log.info(
-            "%s: leaving out the %d examples that it was trained on", task.name, len(examples) - len(unseen)
+            "%s: leaving out the %d examples of its training cut", task.name, len(examples) - len(unseen)
         )
     return at_most(unseen, data.max_test)
 

@@ -11,7 +11,13 @@ _NARROW = dict(zip(".?!,;:．｡､", "。？！，；：。。、", strict=True
 
 def is_written(character: str) -> bool:
     """Whether an unpunctuated edition would have it. It has no quotes, brackets or spaces either."""
-    return unicodedata.category(character)[0] not in "PZC" and not character.isspace()
+    category = unicodedata.category(character)
+    return category[0] not in "PZ" and category not in ("Cc", "Cf")
+
+
+def takes_a_mark(character: str) -> bool:
+    """Editions set their rarest characters in the private-use area."""
+    return is_han(character) or unicodedata.category(character) == "Co"
 
 
 def take_marks(text: str) -> tuple[str, list[int], tuple[Span, ...]]:
@@ -23,7 +29,7 @@ def take_marks(text: str) -> tuple[str, list[int], tuple[Span, ...]]:
             places.append(place)
         elif places:
             # After Latin letters and digits, as in 3.14, a narrow one need not end a clause.
-            mark = _NARROW.get(character, character) if is_han(text[places[-1]]) else character
+            mark = _NARROW.get(character, character) if takes_a_mark(text[places[-1]]) else character
             if mark in MARKS:
                 marks.setdefault(len(places) - 1, mark)
     return (

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +27,15 @@ _AUTO_CLASSES = {
 
 
 @dataclass(frozen=True)
+class History:
+    """What a network was trained on, so that a later score can be judged."""
+
+    groups: Sequence[str] = ()  # in this fine-tuning and any before it; of a cut, its whole training side
+    cut: bool = False  # from the file that is otherwise scored whole
+    sampled: bool = False
+
+
+@dataclass(frozen=True)
 class Card:
     """What a network is fine-tuned for."""
 
@@ -34,9 +43,7 @@ class Card:
     head: str
     labels: Sequence[str]
     length: int  # tokens in a row
-    seen: Sequence[
-        str
-    ] = ()  # groups that were cut from the scored file to train on, and so may not be scored
+    history: History = field(default_factory=History)
 
     @classmethod
     def find(cls, name: str | Path) -> Self | None:
@@ -47,7 +54,7 @@ class Card:
             fields = json.loads(file.read_bytes())
             if (version := fields.pop("format_version")) > FORMAT_VERSION:
                 raise UserError(f"{file}: format version {version} needs a newer release of rpgcm")
-            return cls(**fields)
+            return cls(**fields | {"history": History(**fields["history"])})
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{file}: not a fine-tuned model's card ({first_line(error)})") from error
 
@@ -81,4 +88,4 @@ class TaskNetwork(nn.Module):
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
         card = {"format_version": FORMAT_VERSION, **asdict(self.card)}
-        (folder / CARD).write_text(json.dumps(card, ensure_ascii=False, indent=1), encoding="utf-8")
+        (folder / CARD).write_text(json.dumps(card, ensure_ascii=False), encoding="utf-8")

@@ -10,10 +10,10 @@ from rpgcm.encoders import Encoder
 from rpgcm.hanzi.strokes import HAN
 from rpgcm.rows import RowMaker
 from rpgcm.tasks.encoding import encode
-from rpgcm.tasks.marks import MARKS, take_marks
+from rpgcm.tasks.marks import MARKS, take_marks, takes_a_mark
 from rpgcm.tasks.network import Card, TaskNetwork
 from rpgcm.tasks.task import Example
-from runkit.classifying import probabilities
+from runkit.classifying import default_tokens, probabilities
 from runkit.errors import UserError
 from runkit.items import SortedBatches
 from runkit.machine import pick_accelerator, pick_precision
@@ -40,16 +40,23 @@ class Punctuator:
         stripped = [take_marks(text) for text in texts]
         examples = [Example(written, (), "") for written, _, _ in stripped if HAN.search(written)]
         items = encode(examples, "marks", self.card.labels, self.maker, self.card.length)
-        batches = SortedBatches(items, 16_384 if self.device.type == "cuda" else 4096)
+        batches = SortedBatches(items, default_tokens(self.device.type))
         outputs = probabilities(self.network, range(len(batches)), batches, self.device, self.precision)
         predictions = iter(items.predictions(outputs))
         punctuated = []
         for text, (written, places, present) in zip(texts, stripped, strict=True):
-            characters, marked = list(text), {start for start, _, _ in present}
+            characters, marked, ends = (
+                list(text),
+                {start for start, _, _ in present},
+                [*places[1:], len(text)],
+            )
             found = cast(tuple[Span, ...], next(predictions).predicted if HAN.search(written) else ())
             for start, _, mark in found:
-                if mark in MARKS and start not in marked and HAN.match(written[start]):
-                    characters[places[start]] += mark
+                gap = text[places[start] + 1 : ends[start]]
+                unmarked = start not in marked and not set(gap) & set("…—")
+                if unmarked and mark in MARKS and takes_a_mark(written[start]):
+                    # 《论语》，but “学而。”
+                    characters[places[start] + len(gap) - len(gap.lstrip("》〉】）)]"))] += mark
             punctuated.append("".join(characters))
         return punctuated
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from closeread.overlap import group_copies
 from closeread.sources import answer_letters, read_questions
 from rpgcm.tasks.marks import take_marks
 from rpgcm.tasks.tags import OUTSIDE, to_spans
@@ -23,7 +24,7 @@ Examples = Iterator[Example]
 
 _SENTIMENTS = ("negative", "implicit negative", "neutral", "implicit positive", "positive")
 _BLANK = re.compile(r"#idiom\d*#")
-_TAG = re.compile(r"O|[BIMES]-\S+")
+_CONLL = re.compile(r'(?:"(""|.)"|(.))[ \t,;]+"?(O|[BIMES]-[^\s",;]+)"?[ \t,;]*', re.IGNORECASE)
 
 
 def labelled_texts(path: Path, task: Task) -> Examples:
@@ -50,7 +51,7 @@ def poems(path: Path, task: Task) -> Examples:
 
 def questions(path: Path, task: Task) -> Examples:
     """Any layout that `closeread` knows."""
-    for question in read_questions(path):
+    for question in group_copies(read_questions(path)):
         if len(question.answer) > 1:
             raise UserError(
                 f"{question.place}: the answer is {question.answer}, and this head picks one option"
@@ -126,12 +127,11 @@ def conll(path: Path, task: Task) -> Examples:
             continue
         block, characters, tags = list(lines), [], []
         for place, line in block:
-            character, tag = line[0], line[1:].strip(" \t,;")
-            tag = tag[:1].upper() + tag[1:]
-            if line[1:2] not in (" ", "\t", ",", ";") or not _TAG.fullmatch(tag):
+            if not (match := _CONLL.fullmatch(line)):
                 raise UserError(
                     f"{place}: expected a character and a tag such as O or B-NAME, found {line[:40]!r}"
                 )
+            character, tag = (match[1] or match[2])[0], match[3][0].upper() + match[3][1:]
             if task.labels and tag != OUTSIDE and plain(tag[2:]) not in map(plain, task.labels):
                 raise UserError(f"{place}: the label {tag[2:]!r} is not one of {', '.join(task.labels)}")
             characters.append(character)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from saved_as import lines, objects, tables, write
 
-from closeread.overlap import find_overlap
+from closeread.overlap import find_overlap, group_copies
 from closeread.questions import Question
 from closeread.sources import read_questions
 from runkit.errors import UserError
@@ -28,6 +28,8 @@ def read(tmp_path, *records):
         *(OURS | {"answer": answer} for answer in ("B", " b", "Ｂ", "(B)", 1, "1", 1.0, "喜悦")),
         OURS | {"options": dict(zip("ABCD", OPTIONS, strict=True))},
         NCR,
+        {"x": 1, "text": PASSAGE, "question": STEM, "label": 2}
+        | {f"choice{i}": o for i, o in enumerate(OPTIONS, 1)},
         {"content": PASSAGE, "questions": [{"question": STEM, "choice": LETTERED, "answer": "B"}]},
         {"article": PASSAGE, "question": STEM, "answer": "1"}
         | {f"option{i}": o for i, o in enumerate(OPTIONS)},
@@ -62,6 +64,7 @@ def test_the_full_crisis_layout_keeps_its_translation_and_tags(tmp_path):
         ({"answer": 4}, "a number from 0 to 3"),
         ({"answer": ""}, "answer is empty"),
         ({"options": ["1", "2", "3"], "answer": "2"}, "may mean option B or C"),
+        ({"options": {"A": "一", "C": "三", "D": "四"}}, "an option C, but one before it is missing"),
         ({"options": ["一"]}, r"1 option\(s\)"),
         ({"options": "一、二"}, "must be a JSON list"),
     ],
@@ -133,3 +136,5 @@ def test_overlap_is_found_through_punctuation_script_and_excerpting(paragraphs):
         replace(QUESTION, passage="".join(texts[12:24])),
     ]
     assert find_overlap(train, test) == [{0}, {0}, {0}, set()]
+    original, copy, *others = (question.group for question in group_copies([*test, train[0], *train[2:]]))
+    assert original == copy and len({original, *others}) == 3

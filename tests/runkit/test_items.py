@@ -52,6 +52,10 @@ def test_no_batch_of_several_items_exceeds_the_budget(items, tokens):
         assert len(batch["numbers"]) == 1 or batch["padded"] <= tokens
 
 
+def test_one_text_of_many_windows_does_not_make_every_pass_one_item():
+    assert Shapes([(1, 40)] * 120 + [(24, 512)]).most_at_once(32, 16_384) == 8
+
+
 @given(st.lists(st.sampled_from("abcdefgh"), min_size=1), st.floats(0, 0.99), st.randoms())
 def test_a_split_keeps_groups_whole_and_ignores_the_rows_order(groups, share, random):
     rows = [SimpleNamespace(group=group) for group in groups]

@@ -9,8 +9,9 @@ from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
 from rpgcm.tasks.tags import to_spans
+from runkit import scores
 from runkit.errors import UserError
-from runkit.predictions import Outcome, Prediction, find_outcomes, write_predictions
+from runkit.predictions import Outcome, Prediction, read_outcomes, write_outcomes
 from runkit.results import Result, markdown, report
 from runkit.scores import measure, paired_test, score
 
@@ -85,6 +86,28 @@ def test_equally_good_models_are_seldom_told_apart():
     )
 
 
+def test_three_seeds_of_equally_good_models_are_seldom_told_apart(monkeypatch):
+    monkeypatch.setattr(scores, "SAMPLES", 200)
+    generator = np.random.default_rng(0)
+    hardness = generator.random(200)
+
+    def model():
+        return answers(*(hardness < generator.normal(0.6, 0.08) for _ in range(3)))
+
+    assert sum(paired_test(model(), model()).p < 0.05 for _ in range(150)) <= 8
+
+
+def test_the_interval_of_macro_f1_over_many_rare_labels_surrounds_it():
+    generator = np.random.default_rng(0)
+    gold = generator.integers(400, size=1000)
+    predicted = np.where(generator.random(1000) < 0.5, gold, generator.permutation(gold))
+    rows = [
+        Prediction("", str(i), str(g), str(p)) for i, (g, p) in enumerate(zip(gold, predicted, strict=True))
+    ]
+    value, low, high, _ = score(Outcome("task", "macro_f1", [rows]), "macro_f1")
+    assert value - low == pytest.approx(high - value, abs=0.005) and high - value > 0.02
+
+
 def test_only_the_same_examples_are_paired():
     with pytest.raises(UserError, match="different examples"):
         paired_test(answers([True] * 3), answers([True] * 3, group=lambda i: f"other {i}"))
@@ -92,11 +115,11 @@ def test_only_the_same_examples_are_paired():
 
 def test_predictions_are_read_back_whole_and_newer_ones_are_refused(tmp_path):
     rows = [Prediction("0", "g", ((0, 2, "人名"),), ()), Prediction("1", "h", (), ((1, 2, "，"),))]
-    write_predictions(tmp_path, "ner", "f1", rows)
-    assert find_outcomes(tmp_path) == {"ner": Outcome("ner", "f1", [rows])}
+    write_outcomes(tmp_path, outcomes := [Outcome("ner", "f1", [rows, rows]), answers([True])])
+    assert list(read_outcomes(tmp_path).values()) == outcomes
     (tmp_path / "predictions.jsonl").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(UserError, match="line 1: format version 2 needs a newer release"):
-        find_outcomes(tmp_path)
+        read_outcomes(tmp_path)
 
 
 def test_the_table_marks_the_papers_figure_as_the_papers():

@@ -15,7 +15,7 @@ from rpgcm.evergreen.answering import answer
 from rpgcm.tasks.marks import take_marks
 from rpgcm.tasks.module import TaskModule
 from runkit.errors import UserError
-from runkit.predictions import read_outcome
+from runkit.predictions import read_outcomes
 from workbench import cli, compare
 from workbench.cli import CONF, load_config
 from workbench.evaluate import evaluate
@@ -51,7 +51,7 @@ def suites(shared_data, paragraphs, tmp_path_factory):
         {
             "classical_Chinese": t,
             "source": b,
-            "category": "儒",
+            "category": {"论语": "儒", "孟子": "史"}[b],
             "entity": [e for e in ("孟子", "子") if e in t],
         }
         for t, b in rows
@@ -132,7 +132,7 @@ def test_a_users_csv_and_an_rpgcm_export_become_a_model_for_plain_transformers(s
 
     classify = pipeline("text-classification", str(run_dir / "model"))
     texts = books.read_text(encoding="utf-8").splitlines()
-    for row in read_outcome([run_dir]).seeds[0][:10]:
+    for row in read_outcomes(run_dir)["classification"].seeds[0][:10]:
         (found,) = classify(texts[int(row.details["place"].split()[-1]) - 1].rpartition(",")[0])
         assert found["score"] == pytest.approx(row.details["probabilities"][found["label"]], abs=1e-2)
     (start,) = starts(run_dir)
@@ -160,6 +160,8 @@ def test_an_interrupted_suite_goes_on_to_the_same_weights_and_redoes_nothing(
     monkeypatch.setattr(TaskModule, "training_step", counted)
     with pytest.raises(MemoryError):
         run("broken")
+    with pytest.raises(UserError, match="max_steps was 4"):
+        run("broken", "seeds=[1]", "trainer.max_steps=5")
     assert run("broken") == unbroken and steps[8:] == [2, 3]
     assert (unbroken["seeds"], unbroken["n"]) == (2, 9) and "accuracy_std" in unbroken
     files = [
@@ -170,6 +172,9 @@ def test_an_interrupted_suite_goes_on_to_the_same_weights_and_redoes_nothing(
     first, second, first_again, second_again = (file.read_bytes() for file in files)
     assert first == first_again != second == second_again
     assert not list(tmp_path.glob("*/*/*/checkpoints"))
+    assert len(read_outcomes(tmp_path / "broken")["classification"].seeds) == 2
+    run("broken", "seeds=[1]")
+    assert len(read_outcomes(tmp_path / "broken")["classification"].seeds) == 1
 
     for change, message in [
         ("optimizer.lr=0.1", "optimizer.lr was 0.001"),
@@ -201,7 +206,7 @@ def test_a_fine_tuned_model_is_only_scored_and_never_on_what_it_saw(
     tuning, books, tmp_path, monkeypatch, capsys
 ):
     task, first = ["task=classification", f"data.path={books}"], tmp_path / "first"
-    trained = finetune(tuning(*task, f"run_dir={first}", "data.cut=0.5", "data.max_train=1000"))
+    trained = finetune(tuning(*task, f"run_dir={first}", "data.cut=0.5", "data.max_train=40"))
     task += [f"model.name={first / 'model'}", f"against={first}"]
     scored = evaluate(tuning(*task, f"run_dir={tmp_path / 'again'}", "logger=wandb", script="evaluate"))
     assert (scored["n"], scored["macro_f1"]) == (trained["n"], trained["macro_f1"])
@@ -213,8 +218,36 @@ def test_a_fine_tuned_model_is_only_scored_and_never_on_what_it_saw(
     assert "+0.0 (+0.0 to +0.0)" in capsys.readouterr().out
     with pytest.raises(UserError, match="scored other examples"):
         evaluate(tuning(*task, f"run_dir={tmp_path / 'other'}", "data.max_test=5", script="evaluate"))
-    with pytest.raises(UserError, match="holds another kind of run"):
+    with pytest.raises(UserError, match="recipe was finetune"):
         evaluate(tuning(*task, f"run_dir={first}", script="evaluate"))
+
+
+def test_a_score_says_how_many_of_its_examples_any_fine_tuning_saw(tuning, books, paragraphs, tmp_path):
+    other = write(tmp_path, "other.csv", table([["text", "label"], *paragraphs[1::20]]))
+    first, second, count = tmp_path / "first", tmp_path / "second", len(paragraphs[::4])
+    finetune(tuning("task=classification", f"data.path={books}", f"data.test={other}", f"run_dir={first}"))
+    assert "share their text" not in (first / "results.md").read_text()
+
+    again = ["task=classification", f"model.name={first / 'model'}"]
+    evaluate(tuning(*again, f"data.path={books}", f"run_dir={tmp_path / 'scored'}", script="evaluate"))
+    finetune(tuning(*again, f"data.path={other}", f"data.test={books}", f"run_dir={second}"))
+    for folder in (tmp_path / "scored", second):
+        assert f"{count} share their text with training" in (folder / "results.md").read_text()
+    with pytest.raises(UserError, match="seeds has no effect"):
+        evaluate(tuning(*again, f"data.path={books}", "seeds=[0,1]", script="evaluate"))
+
+
+def test_a_finished_run_takes_more_steps_but_no_setting_that_it_would_not_use(tuning, books, tmp_path):
+    def run(*overrides):
+        return finetune(
+            tuning("task=classification", f"data.path={books}", f"run_dir={tmp_path}", *overrides)
+        )
+
+    assert run()["accuracy"] == run()["accuracy"]
+    for change, message in [("optimizer.lr=0.1", "lr was 0.001"), ("trainer.max_steps=1", "max_steps was 2")]:
+        with pytest.raises(UserError, match=message):
+            run(change)
+    assert run("optimizer.lr=0.1", "trainer.max_steps=3")["step"] == 3
 
 
 def test_a_suite_checks_every_task_before_it_trains_one(tuning, shared_data, tmp_path):
@@ -241,10 +274,7 @@ def test_a_task_file_of_the_users_own_is_fetched_from_its_source_ahead_of_time(
     arguments = ["--config-dir", str(tmp_path / "conf"), "job=assets", "experiment=finetune", "task=books"]
     monkeypatch.setattr(sys, "argv", ["prepare.py", *arguments, f"model.name={small_bert}"])
     cli.prepare()
-    assert (
-        "It would train for" in caplog.text
-        and "scored examples share their text with training" in caplog.text
-    )
+    assert "It would train for 21 steps" in caplog.text
     assert list((tmp_path / "cache").glob("assets/*/books/dev.csv"))
 
 
@@ -299,7 +329,7 @@ def test_evergreen_trains_on_acre_less_the_overlap_and_its_export_answers_alike(
     assert metrics["optimizer/lr"] == 3e-5
 
     moved = (tmp_path / "model").rename(tmp_path / "elsewhere")
-    scored = read_outcome([tmp_path]).seeds[0][:5]
+    scored = read_outcomes(tmp_path)["crisis"].seeds[0][:5]
     again = answer(moved, read_questions(crisis)[:5])
     shares = [
         torch.tensor([list(row.details["probabilities"].values()) for row in rows])

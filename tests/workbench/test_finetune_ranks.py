@@ -12,7 +12,7 @@ from rpgcm.tasks.tags import to_tags
 from runkit.history import read_history
 from runkit.launch import launch
 from runkit.layout import Layout
-from runkit.predictions import read_outcome
+from runkit.predictions import read_outcomes
 from workbench.cli import load_config
 from workbench.evaluate import evaluate
 from workbench.evergreen import evergreen
@@ -50,7 +50,7 @@ def runs(tuning, small_bert, small_rpgcm, paragraphs, tmp_path_factory):
             f"model.name={small_bert}",
             "model.channels=4",
             "model.heads=2",
-            "model.layers=0",
+            "model.layers=1",
             "batch.size=4",
         ]
         small += ["trainer.max_steps=2", "trainer.precision=32-true", "trainer.accelerator=cpu", "logger=csv"]
@@ -82,7 +82,7 @@ def runs(tuning, small_bert, small_rpgcm, paragraphs, tmp_path_factory):
         folder = root / f"{name}-{ranks}" / ("entities/seed-0" if name == "spans" else "")
         return (
             metrics[ranks][list(STRATEGIES).index(name)],
-            read_outcome([folder]).seeds[0],
+            next(iter(read_outcomes(folder).values())).seeds[0],
             read_history(folder),
         )
 

@@ -107,6 +107,7 @@ def test_training_leaves_out_the_overlap_and_scoring_leaves_out_nothing(question
     splits = choose_questions(train, test, passage="translation", **settings)
     assert splits.counts == {"read": 9, "overlapping": 1, "unfit": 1, "repeated": 1} and not splits.is_crisis
     assert [question.passage for question in splits.test + splits.train] == [f"译文{i}。" for i in range(8)]
+    assert [question.group for question in splits.test] == [question.group for question in test]
     with pytest.raises(UserError, match=r"a\.csv, line 3: EVERGREEN needs a translation"):
         choose_questions(
             train,

@@ -159,6 +159,12 @@ def test_a_roberta_with_berts_tokenizer_reads_pairs_up_to_its_limit(small_bert, 
         encoder.row_length(33)
 
 
+def test_sentencepiece_tags_a_character_at_the_character():
+    maker = RowMaker(Encoder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"))
+    pieces = maker.tokenizer.convert_ids_to_tokens(maker.by_character("子曰学而时习之").ids.tolist())
+    assert [piece.lstrip("▁") for piece in pieces] == list("子曰学而时习之")
+
+
 def test_an_encoder_whose_weights_do_not_fit_is_not_started_afresh(small_bert):
     with pytest.raises(UserError, match=r"has no weights that fit encoder\.layer\.2"):
         Encoder(small_bert).load(AutoModel, num_hidden_layers=3)

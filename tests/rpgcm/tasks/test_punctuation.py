@@ -43,6 +43,12 @@ def test_raw_text_gets_marks_and_keeps_its_lines(folder):
     assert long.count("曰：") == 30 and take_marks(long)[0] == RAW * 30
 
 
+def test_a_mark_goes_outside_a_titles_brackets_and_never_beside_an_ellipsis(punctuator):
+    title, trailing = punctuator(["《子曰》学而时习之", "不亦说乎……"])
+    assert title.startswith("《子曰》：") and trailing.endswith("乎……")
+    assert take_marks("子\ue123曰，\ue124。")[::2] == ("子\ue123曰\ue124", ((2, 3, "，"), (3, 4, "。")))
+
+
 @settings(max_examples=40)
 @given(st.lists(st.text("子曰乎也龘𠀀，。“” \na1.[]", max_size=60), max_size=3))
 def test_nothing_is_lost_or_marked_twice(punctuator, texts):

@@ -41,8 +41,8 @@ CASES = {
         [("孔丘见孔", ((0, 2, "entity"), (3, 4, "entity"))), ("学而", ())],
     ),
     "cclue_ner": (
-        any_text("论 B-NOUN_BOOKNAME\n语\ti-noun_bookname\n， O\n\n\n学,o\n"),
-        [("论语，", ((0, 2, "NOUN_BOOKNAME"),)), ("学", ())],
+        any_text('论 B-NOUN_BOOKNAME\n语\ti-noun_bookname\n",",O\n\n\n学,o\n'),
+        [("论语,", ((0, 2, "NOUN_BOOKNAME"),)), ("学", ())],
     ),
     "evahan": (
         any_text("孔子/nr 曰/v\n\n//w\n"),
@@ -126,6 +126,11 @@ def test_a_row_of_totals_is_pointed_out(load, tmp_path, caplog):
     assert "a.csv, line 6: '6' is one of 1 label(s) that occur only once" in caplog.text
 
 
+def test_a_text_with_no_marks_teaches_no_punctuation(load, tmp_path):
+    with pytest.raises(UserError, match="nothing to learn"):
+        load("punctuation", write(tmp_path, "raw.txt", "学而时习之\n不亦说乎\n"))
+
+
 def test_a_scored_label_that_training_never_shows_is_an_error(load, tmp_path):
     train = write(tmp_path, "train.csv", "text,label\n一,a\n二,b\n")
     with pytest.raises(UserError, match=r"dev.csv, line 2: the label 'c' is not one of a, b.*task.labels"):
@@ -139,10 +144,10 @@ def test_a_folders_files_are_found_by_name_and_none_is_cut_unasked(load, paragra
     splits = load("classification", tmp_path, test=None, cut=0.5, heldout=0.1)
     parts = [{example.text for example in part} for part in (splits.train, splits.heldout, splits.test)]
     assert all(parts) and sum(map(len, parts)) == len(set.union(*parts)) == len(paragraphs[::5])
-    assert splits.cut and len(parts[2]) == pytest.approx(len(paragraphs) / 10, abs=2)
+    assert splits.history.cut and len(parts[2]) == pytest.approx(len(paragraphs) / 10, abs=2)
 
     write(tmp_path, "train.jsonl", lines({"text": text, "label": book} for text, book in paragraphs[1::5]))
-    assert not load("classification", tmp_path, test=None, cut=0.5).cut
+    assert not load("classification", tmp_path, test=None, cut=0.5).history.cut
     write(tmp_path, "train.tsv", "")
     with pytest.raises(UserError, match="may be copies"):
         load("classification", tmp_path, test=None)
