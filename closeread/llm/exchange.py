@@ -1,0 +1,43 @@
+"""What is asked of a model, and what comes back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from closeread.chat import Message
+from runkit.cache import fingerprint
+from runkit.errors import UserError
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    max_tokens: int = 512
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int = 0  # another seed asks for another sample
+
+    def __post_init__(self) -> None:
+        if not (self.max_tokens >= 1 and self.temperature >= 0 and 0 < self.top_p <= 1):
+            raise UserError(
+                f"max_tokens={self.max_tokens}, temperature={self.temperature}, top_p={self.top_p}: "
+                "they must be at least 1, at least 0, and above 0 up to 1"
+            )
+
+    @property
+    def key(self) -> str:
+        messages = [dict(message) for message in self.messages]
+        return fingerprint(messages, self.max_tokens, float(self.temperature), float(self.top_p), self.seed)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    status: Literal["complete", "cut", "failed"]
+    prompt_tokens: int
+    completion_tokens: int
+    error: str = ""
+    cached: bool = False
+
+
+Deliver = Callable[[Request, Reply], None]  # called as soon as a reply is there

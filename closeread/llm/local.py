@@ -1,0 +1,191 @@
+"""A transformers model in this process."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig, TopPLogitsWarper
+from transformers.utils import cached_file
+
+from closeread.chat import ChatFormat
+from closeread.llm.exchange import Deliver, Reply, Request
+from runkit.cache import fingerprint
+from runkit.errors import UserError, first_line
+from runkit.machine import pick_accelerator, pick_precision
+
+# With no optimizer to need fp32 weights, "mixed" would only double the memory.
+_DTYPES = {
+    "32-true": torch.float32,
+    "bf16-mixed": torch.bfloat16,
+    "bf16-true": torch.bfloat16,
+    "16-mixed": torch.float16,
+}
+_MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
+
+
+class _Row(NamedTuple):
+    request: Request
+    prompt: list[int]
+    room: int  # tokens for the reply
+
+
+class LocalModel:
+    """Its weights are not loaded until a reply is needed."""
+
+    def __init__(self, name: str, batch_tokens: int, accelerator: str, precision: str) -> None:
+        folder = Path(name).expanduser()
+        self.name, self.batch_tokens = str(folder if folder.is_dir() else name), batch_tokens
+        self.device, self.dtype = _placement(accelerator, precision)
+        self.calls = 0
+        self._stamps = self._files()
+        with self._loading():
+            self.config = AutoConfig.from_pretrained(self.name, trust_remote_code=False).get_text_config()
+            self.chat = ChatFormat(AutoTokenizer.from_pretrained(self.name, trust_remote_code=False))
+            self.identity = fingerprint(self._version(), self.dtype)
+
+    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+        context = getattr(self.config, "max_position_embeddings", None)
+        rows = []
+        for request in requests:
+            prompt = self.chat.prompt(request.messages)
+            room = min(request.max_tokens, context - len(prompt)) if context else request.max_tokens
+            if room > 0:
+                rows.append(_Row(request, prompt, room))
+            else:
+                error = f"the prompt has {len(prompt)} tokens, and the model reads {context} with its reply"
+                deliver(request, Reply("", "failed", len(prompt), 0, error))
+        for batch in _batches(rows, self.batch_tokens):
+            try:
+                generated = self._generate(batch)
+            except torch.OutOfMemoryError as error:
+                raise UserError(
+                    f"llm.model={self.name}: out of GPU memory: lower llm.batch_tokens={self.batch_tokens}, "
+                    "or serve the model and set llm.base_url"
+                ) from error
+            self.calls += len(batch)
+            for row, tokens in zip(batch, generated, strict=True):
+                deliver(row.request, self._reply(row, tokens))
+
+    def _generate(self, batch: Sequence[_Row]) -> list[list[int]]:
+        width = max(len(row.prompt) for row in batch)
+        ids = [[self.chat.end_of_turn] * (width - len(row.prompt)) + row.prompt for row in batch]
+        mask = [[0] * (width - len(row.prompt)) + [1] * len(row.prompt) for row in batch]
+        output = self._model.generate(
+            input_ids=torch.tensor(ids, device=self.device),
+            attention_mask=torch.tensor(mask, device=self.device),
+            max_new_tokens=batch[0].room,
+            logits_processor=[_Sampler([row.request for row in batch], self.device)],
+        )
+        return output[:, width:].tolist()
+
+    def _reply(self, row: _Row, tokens: list[int]) -> Reply:
+        stops, decode = self._model.generation_config.eos_token_id, self.chat.tokenizer.decode
+        end = next((index for index, token in enumerate(tokens) if token in stops), None)
+        text = decode(tokens[:end], clean_up_tokenization_spaces=False)
+        if decode(row.prompt[-8:]).rstrip().endswith("<think>"):  # or cut reasoning would pass for an answer
+            text = f"<think>{text}"
+        if end is None:
+            return Reply(text, "cut", len(row.prompt), len(tokens))
+        return Reply(text, "complete", len(row.prompt), end + 1)
+
+    @cached_property
+    def _model(self) -> Any:
+        if self._files() != self._stamps:  # the new weights' replies would be cached as the old ones'
+            raise UserError(f"llm.model={self.name}: changed while in use: run the same command again")
+        with self._loading():
+            model, report = AutoModelForCausalLM.from_pretrained(
+                self.name,
+                dtype=self.dtype,
+                trust_remote_code=False,
+                use_kernels=False,  # they would be fetched from the hub, which compute nodes may not reach
+                output_loading_info=True,
+            )
+        if lost := sorted(report["missing_keys"]):
+            raise UserError(f"llm.model={self.name}: has no weights for {lost[0]} ({len(lost)} in all)")
+        stops = {self.chat.end_of_turn}
+        for own in (model.generation_config.eos_token_id, getattr(self.config, "eos_token_id", None)):
+            stops.update([own] if isinstance(own, int) else own or [])
+        # Replaced whole, because generate() fills whatever it is not told from the model's own settings.
+        model.generation_config = GenerationConfig(
+            do_sample=False, use_cache=True, eos_token_id=sorted(stops), pad_token_id=self.chat.end_of_turn
+        )
+        return model.to(self.device)
+
+    def _files(self) -> dict[Path, int]:
+        """A folder's model files, and when each was written."""
+        paths = sorted(path for path in Path(self.name).glob("*") if path.suffix in _MODEL_SUFFIXES)
+        return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
+
+    def _version(self) -> object:
+        """What a folder's files hold, since training on rewrites them in place; or a hub model's commit."""
+        if not self._stamps:
+            return self.name, Path(str(cached_file(self.name, "config.json"))).parent.name
+        digests = {}
+        for path in self._stamps:
+            with path.open("rb") as file:
+                digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digests
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
+            raise UserError(
+                f"llm.model={self.name}: could not be loaded ({first_line(error)}). "
+                "Name a chat model's folder or hub id, or set llm.base_url for a server's model."
+            ) from error
+
+
+class _Sampler:
+    """Draws each row's token with a generator of its own, so that a sample does not depend on its batch."""
+
+    def __init__(self, requests: Sequence[Request], device: str) -> None:
+        self.rows = [
+            (index, request, torch.Generator(device).manual_seed(int(request.key, 16)))
+            for index, request in enumerate(requests)
+            if request.temperature
+        ]
+
+    def __call__(self, ids: Any, scores: Any) -> Any:
+        for index, request, generator in self.rows:
+            logits = scores[index : index + 1] / request.temperature
+            if request.top_p < 1:
+                logits = TopPLogitsWarper(request.top_p)(ids, logits)
+            token = torch.multinomial(logits[0].softmax(-1), 1, generator=generator)
+            scores[index, token] = torch.inf  # which the greedy search then takes
+        return scores
+
+
+def _placement(accelerator: str, precision: str) -> tuple[str, torch.dtype]:
+    for key, value, known in (
+        ("accelerator", accelerator, ("auto", "cpu", "cuda")),
+        ("precision", precision, ("auto", *_DTYPES)),
+    ):
+        if value not in known:
+            raise UserError(f"llm.{key}={value}: choose one of {', '.join(known)}")
+    try:
+        device = pick_accelerator(accelerator)
+        return device, _DTYPES[pick_precision(precision, device)]
+    except UserError as error:
+        raise UserError(str(error).replace("trainer.", "llm.")) from error
+
+
+def _batches(rows: Sequence[_Row], tokens: int) -> Iterator[list[_Row]]:
+    """Longest first, so that memory runs out at once if at all. A row longer than `tokens` goes alone."""
+    batch: list[_Row] = []
+    for row in sorted(rows, key=lambda row: (row.room, len(row.prompt)), reverse=True):
+        if batch and (
+            row.room != batch[0].room or (len(batch) + 1) * (len(batch[0].prompt) + row.room) > tokens
+        ):
+            yield batch
+            batch = []
+        batch.append(row)
+    if batch:
+        yield batch
