@@ -42,7 +42,8 @@ _CHOICE = (
 )
 _STATED = re.compile(rf"(?:{_ANSWER}){_LINK}{_LETTERS}", re.M)
 _STATED_AFTER = re.compile(
-    rf"{_LETTERS} ?(?:才?[是为](?:本题的?)?(?:正确|最佳|最终)?的?答案|(?:is|are) the (?:\w{{1,9}} )?answers?)",
+    rf"{_LETTERS} ?(?:才?[是为](?:本题的?)?(?:正确|最佳|最终)?的?答案"
+    r"|(?:is|are) the (?:\w{1,9} )?answers?)",
     re.M,
 )
 _CHOSEN = re.compile(rf"(?:{_CHOICE}){_LINK}{_LETTERS}", re.M)
@@ -52,6 +53,7 @@ _SUPPOSED = re.compile(
     r"(?:如果|假如|假设|若(?!干)|有人|\b(?:if|suppose|whether)\b)[^,。.;:\n]{0,12}\Z", re.I
 )
 _DENIED = re.compile(r"(?:不[能应可]?该?|[未别勿误错]|错误的|排除|\b(?:not|wrong|incorrect) |n't )\Z", re.I)
+_RULED_OUT = re.compile(r"(?:排除|不选|不是|(?:错误|不正确)的[是有])\Z")
 _UNDECIDED = re.compile(rf" ?,? ?(?:或者?是?|还是|or ) ?{_NAMED}|吗| ?\?")
 
 _RIGHT = r"(?:正确|对(?![\u4e00-\u9fff])|符合题意|当选|[√✓✔]|(?i:correct|right|true)\b)(?![吗?]|与否)"
@@ -71,7 +73,12 @@ _LABEL = r"(?<![A-Za-z0-9])\(?(?P<letter>[A-Z])(?:[.、:)]|项:|选项:)(?![A-Z]
 _TEXT = r"(?P<text>(?:(?![ ,、;和]\(?[A-Z][.、:)])[^\n]){1,300}+)"
 _ITEM = re.compile(rf"[\s,、;和\-]{{0,6}}{_LABEL}{_TEXT}")
 _ITEM_LINE = re.compile(rf"^[ \-]{{0,3}}(?:选项)?{_LABEL}(?P<text>[^\n]{{1,300}})", re.M)
-_CLOSED = re.compile(r"[。}\]<]|[.\s]{0,4}\n(?![\s\-(]{0,6}(?:[A-Z](?![a-z])|\Z))")
+_RUNS_ON = re.compile(r"(?<=[A-Z项]) ?(?!because|since|as |因为|理由|原因|解[析释]|分析|[两三四]|这)\w")
+_CLOSED = re.compile(
+    r"[。<]|[.\s]{0,4}\n(?![\s\-(]{0,6}(?:[A-Z](?![a-z])|\Z))"  # the sentence ends, and no letter is next
+    r"|(?<=[}\]]) ?(?![和与及以还或选])[\u4e00-\u9fff]"  # prose follows a box
+    r'|(?<=["\]]),\s{0,9}"\w{1,30}":'  # another field follows in JSON
+)
 
 
 def extract_answer(text: str, options: int, *, multiple: bool, cut: bool = False) -> str | None:
@@ -108,11 +115,13 @@ def _choice(text: str, options: int, multiple: bool, cut: bool) -> str | None:
         alone = []
     if cut:
         return _last(stated or alone, text, multiple, cut)
+    verdicts = dict(_verdicts(text))
+    right = "".join(letter for letter, is_right in verdicts.items() if is_right)
+    if multiple and [_letters_in(match["letters"]) for match in stated] == list(right) != []:
+        return right  # "A正确,故选A;C正确,故选C" corrects nothing
     for matches in (stated, alone, list(_OPENING.finditer(text)), list(_CHOSEN.finditer(text))):
         if (letters := _last(matches, text, multiple, cut)) is not None:
             return letters
-    verdicts = dict(_verdicts(text))
-    right = "".join(letter for letter, is_right in verdicts.items() if is_right)
     if not multiple and len(right) != 1 and (odd := _last(list(_ODD_ONE.finditer(text)), text, False, False)):
         return odd
     if right:
@@ -132,14 +141,14 @@ def _last(matches: list[re.Match[str]], text: str, multiple: bool, cut: bool) ->
             continue
         start, end = match.span("letters")
         named, verdict = match["letters"], _VERDICT.match(text, end)
-        rejected = verdict and not verdict["right"] and not re.match(r"[.: ]*[.:(]", verdict[0])
-        # In "答案是C,A项说的是…" the comma ends the answer.
-        runs_on = re.match(r"(?! (?:because|since|as) | ?因为) ?\w", text[end : end + 10]) and not verdict
-        clauses = re.split("[,;]", named)
-        if len(clauses) > 1 and (rejected or (runs_on and " and " not in clauses[-1])) and match.end() == end:
-            named = ",".join(clauses[:-1])
-        elif rejected:
-            continue
+        # After a stop or a bracket, "错误地估计了形势" is the option's text.
+        rejected = verdict and not verdict["right"] and not re.search("[.:(]", verdict[0])
+        before, _, last = named.rpartition(",")
+        runs_on = not verdict and _RUNS_ON.match(text, end) and not re.search("and|[和、]", last)
+        if before and (rejected or runs_on) and match.end() == end:  # as in "答案是C,A项说的是…"
+            named = before
+        elif rejected or (multiple and verdict and (verdict["right"] or "\n" in match[0])):
+            continue  # "答案:A正确,B错误,C正确" only begins to go through the options
         if _UNDECIDED.match(text, end):
             return ""
         letters = _letters_in(named)
@@ -154,8 +163,6 @@ def _last(matches: list[re.Match[str]], text: str, multiple: bool, cut: bool) ->
 
 def _is_closed(text: str, end: int, multiple: bool) -> bool:
     """Whether no more letters can have been on their way when the reply was cut."""
-    if text[end - 1] in "}]" and text[end : end + 1] not in (",", "、"):
-        return True
     goes_on = r"[,. ]{1,2}(?:因为|理由|because)" if multiple else r"\n|[.:)]|[, ]{1,2}(?:因为|理由|because)"
     return bool(_CLOSED.match(text, end) or re.match(goes_on, text[end : end + 12]))
 
@@ -179,7 +186,10 @@ def _verdicts(text: str) -> Iterator[tuple[str, bool]]:
     for match in _ANY.finditer(text):
         verdict = _VERDICT.match(text, match.end())
         if verdict and not _follows(_SUPPOSED, match):
-            yield from ((letter, bool(verdict["right"])) for letter in _letters_in(match["letters"]))
+            named = match["letters"]
+            if "、" in named or _follows(_RULED_OUT, match):  # as in "排除A、B,C正确"
+                named = named.rpartition(",")[2]
+            yield from ((letter, bool(verdict["right"])) for letter in _letters_in(named))
 
 
 def _follows(words: re.Pattern[str], match: re.Match[str]) -> bool:
