@@ -79,9 +79,13 @@ class Server:
                 self.calls += 1
                 deliver(request, await self._ask(api, request))
 
+        key = (
+            self._key or "none"
+        )  # given neither a key nor its header, the library looks in its own variables
         async with openai.AsyncOpenAI(
             base_url=self.url,
-            api_key=self._key or "none",  # without one, the library would look in its own variables
+            api_key=key,
+            default_headers={"Authorization": f"Bearer {key}"},
             timeout=self.timeout,
             http_client=openai.DefaultAsyncHttpxClient(event_hooks={"request": [self._wait_for_turn]}),
         ) as api:
