@@ -99,13 +99,14 @@ class LocalModel:
         if self._files() != self._stamps:  # the new weights' replies would be cached as the old ones'
             raise UserError(f"llm.model={self.name}: changed while in use: run the same command again")
         with self._loading():
-            model, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.name,
                 dtype=self.dtype,
                 trust_remote_code=False,
                 use_kernels=False,  # they would be fetched from the hub, which compute nodes may not reach
                 output_loading_info=True,
             )
+        model, report = loaded
         if lost := sorted(report["missing_keys"]):
             raise UserError(f"llm.model={self.name}: has no weights for {lost[0]} ({len(lost)} in all)")
         stops = {self.chat.end_of_turn}
