@@ -117,7 +117,11 @@ def _choice(text: str, options: int, multiple: bool, cut: bool) -> str | None:
         return _last(stated or alone, text, multiple, cut)
     verdicts = dict(_verdicts(text))
     right = "".join(letter for letter, is_right in verdicts.items() if is_right)
-    if multiple and [_letters_in(match["letters"]) for match in stated] == list(right) != []:
+    if (
+        multiple
+        and len(right) > 1
+        and "".join(_letters_in(match["letters"])[:1] for match in stated) == right
+    ):
         return right  # "A正确,故选A;C正确,故选C" corrects nothing
     for matches in (stated, alone, list(_OPENING.finditer(text)), list(_CHOSEN.finditer(text))):
         if (letters := _last(matches, text, multiple, cut)) is not None:
@@ -143,7 +147,7 @@ def _last(matches: list[re.Match[str]], text: str, multiple: bool, cut: bool) ->
         named, verdict = match["letters"], _VERDICT.match(text, end)
         # After a stop or a bracket, "错误地估计了形势" is the option's text.
         rejected = verdict and not verdict["right"] and not re.search("[.:(]", verdict[0])
-        before, _, last = named.rpartition(",")
+        before, _, last = named.replace(";", ",").rpartition(",")
         runs_on = not verdict and _RUNS_ON.match(text, end) and not re.search("and|[和、]", last)
         if before and (rejected or runs_on) and match.end() == end:  # as in "答案是C,A项说的是…"
             named = before
@@ -188,7 +192,7 @@ def _verdicts(text: str) -> Iterator[tuple[str, bool]]:
         if verdict and not _follows(_SUPPOSED, match):
             named = match["letters"]
             if "、" in named or _follows(_RULED_OUT, match):  # as in "排除A、B,C正确"
-                named = named.rpartition(",")[2]
+                named = re.split("[,;]", named)[-1]
             yield from ((letter, bool(verdict["right"])) for letter in _letters_in(named))
 
 
