@@ -53,7 +53,7 @@ _SUPPOSED = re.compile(
     r"(?:如果|假如|假设|若(?!干)|有人|\b(?:if|suppose|whether)\b)[^,。.;:\n]{0,12}\Z", re.I
 )
 _DENIED = re.compile(r"(?:不[能应可]?该?|[未别勿误错]|错误的|排除|\b(?:not|wrong|incorrect) |n't )\Z", re.I)
-_RULED_OUT = re.compile(r"(?:排除|不选|不是|(?:错误|不正确)的[是有])\Z")
+_SETTLED = re.compile(r"(?:排除|选|不是|(?:错误|不正确)的[是有])\Z")
 _UNDECIDED = re.compile(rf" ?,? ?(?:或者?是?|还是|or ) ?{_NAMED}|吗| ?\?")
 
 _RIGHT = r"(?:正确|对(?![\u4e00-\u9fff])|符合题意|当选|[√✓✔]|(?i:correct|right|true)\b)(?![吗?]|与否)"
@@ -191,7 +191,7 @@ def _verdicts(text: str) -> Iterator[tuple[str, bool]]:
         verdict = _VERDICT.match(text, match.end())
         if verdict and not _follows(_SUPPOSED, match):
             named = match["letters"]
-            if "、" in named or _follows(_RULED_OUT, match):  # as in "排除A、B,C正确"
+            if re.search("[、;]", named) or _follows(_SETTLED, match):  # as in "排除A、B,C正确"
                 named = re.split("[,;]", named)[-1]
             yield from ((letter, bool(verdict["right"])) for letter in _letters_in(named))
 
