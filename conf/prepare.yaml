@@ -4,6 +4,6 @@ defaults:
   - _self_
   - override experiment: rpgcm_tiny
 
-job: ??? # assets | corpus | tokenizer
+job: ??? # assets | corpus | tokenizer; for HR-tuning, assets | instructions
 shard: 0 # this process's share of the corpus, counted from 0
 shards: 1 # processes that share the work, such as the tasks of a SLURM array

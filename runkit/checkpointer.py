@@ -3,6 +3,7 @@
 import logging
 import signal
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from runkit import world
 from runkit.checkpoints import Checkpoint, save_checkpoint
 from runkit.errors import UserError
 from runkit.reporter import Reporter
+from runkit.shards import Shard
 from runkit.signals import Stopped
 from runkit.strategies import Resumable
 
@@ -28,13 +30,15 @@ class Checkpointer(Callback):
         reporter: Reporter,
         *,
         resume_from: Checkpoint | None,
+        start: Callable[[Mapping[str, Shard]], None] | None,
         steps: int,
         minutes: float | None,
         keep: int,
     ) -> None:
         self.run_dir, self.strategy, self.reporter = run_dir, strategy, reporter
         self.steps, self.minutes, self.keep = steps, minutes, keep
-        self.latest = resume_from
+        self.latest, self.start = resume_from, start
+        self._omitted: set[str] = set()
         self._step: int | None = None  # of `latest`
         self._clock = time.monotonic()
         self._signal = 0
@@ -43,11 +47,19 @@ class Checkpointer(Callback):
         self._signal = self._signal or signal_number
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        if self.start:
+            trained = {name: weight.requires_grad for name, weight in module.named_parameters()}
+            self._omitted = {name for name in trained if not trained[name]}
+            needed = self._omitted if self.latest else trained
+            with world.together():
+                self.start({name: shard for name, shard in self.strategy.shards().items() if name in needed})
+            if self.latest is None:
+                self.strategy.restore(self.strategy.counters())
         if self.latest is None:
             return
         progress = self.latest.progress
         with world.together():
-            self.latest.fill(self.strategy.shards())
+            self.latest.fill(self._shards())
         self.strategy.restore(progress["optimizer"])
         self.reporter.latest = progress["metrics"]
         self._step = progress["step"]
@@ -82,10 +94,13 @@ class Checkpointer(Callback):
             raise Stopped(128 + number)
         return bool(any_overdue)
 
+    def _shards(self) -> dict[str, Shard]:
+        return {name: shard for name, shard in self.strategy.shards().items() if name not in self._omitted}
+
     def _save(self, trainer: Trainer) -> None:
         if (step := trainer.global_step) == self._step:
             return
-        shards = self.strategy.shards()
+        shards = self._shards()
         with world.together():
             self.reporter.check_finite(trainer)
             for name, shard in shards.items():

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -21,6 +21,7 @@ from runkit.checkpoints import Checkpoint, newest_checkpoint
 from runkit.layout import Layout
 from runkit.module import TrainingModule
 from runkit.reporter import Reporter
+from runkit.shards import Shard, allocate
 from runkit.signals import on_stop_signal, shield_loader
 from runkit.strategies import make_strategy
 
@@ -57,6 +58,7 @@ def fit(
     schedule: Schedule,
     run_dir: Path,
     loggers: Sequence[Logger] = (),
+    start: Callable[[Mapping[str, Shard]], None] | None = None,
 ) -> Fitted:
     """Train, or go on from the run's newest checkpoint. Every rank calls this, inside `launch`.
 
@@ -64,6 +66,8 @@ def fit(
         train: `train[i]` is the run's i-th micro-batch, and depends on nothing but i. The ranks take turns.
         validation: A sized collection of batches, which may be empty. Each counts once.
         loggers: This rank's.
+        start: For a module on the meta device: writes the starting values into shards of its weights, so that
+            no sharded rank holds them all. On a resume it provides the frozen weights, which are not saved.
     """
     # Lightning's advice on loaders, devices and launching does not fit a run that sees to these itself.
     advice = "have many workers|LeafSpec|no `val_dataloader`|GPU available but|`srun` command is available"
@@ -77,6 +81,8 @@ def fit(
         log.info("Resuming from %s", checkpoint.folder)
     first = step * schedule.accumulation * world.size() + world.rank()
 
+    if layout.strategy not in ("fsdp2", "zero3"):
+        allocate(module.parameters())
     strategy = make_strategy(layout)
     reporter = Reporter(loggers, schedule.log_every, len(validation))
     checkpointer = Checkpointer(
@@ -84,6 +90,7 @@ def fit(
         strategy,
         reporter,
         resume_from=checkpoint,
+        start=start,
         steps=schedule.checkpoint_every,
         minutes=schedule.checkpoint_minutes,
         keep=schedule.keep_checkpoints,

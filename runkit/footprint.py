@@ -20,6 +20,7 @@ class Workload:
     frozen: int
     gathered: int  # the most weights that a sharded rank holds whole at one time
     activation_bytes: float  # at their peak, for one micro-batch
+    built_whole: bool = True  # in each rank's host memory, before it is divided
 
 
 class Footprint(NamedTuple):
@@ -47,7 +48,7 @@ def footprint(work: Workload, layout: Layout) -> Footprint:
             movable += value * weights / ranks
 
     if layout.accelerator == "cpu":
-        built = 4 * weights * (layout.strategy not in ("single", "ddp"))  # whole, before it was divided
+        built = 4 * weights * (work.built_whole and layout.strategy not in ("single", "ddp"))
         return Footprint(
             int(_PROCESS + built + state + movable + stepping + _HEAP * work.activation_bytes), 0
         )

@@ -95,3 +95,22 @@ def plan_layout(
     if 0 < gpus < devices:
         raise UserError(f"trainer.devices={devices}, but PyTorch sees {gpus} GPUs")
     return Layout(strategy, accelerator, precision, devices, 1, offload)
+
+
+def intended_layouts(
+    *, strategy: str, accelerator: str, precision: str, devices: int | None, nodes: int | None, offload: bool
+) -> list[Layout]:
+    """For a dry run. On a login node there is no GPU to ask, so one with bf16 is assumed."""
+    gpus, kinds = torch.cuda.device_count(), [accelerator]
+    if accelerator == "auto":
+        kinds = ["cuda"] if gpus or precision == "16-mixed" else ["cuda", "cpu"]
+    layouts = []
+    for kind in kinds:
+        picked = (
+            "bf16-mixed"
+            if (kind, precision, gpus) == ("cuda", "auto", 0)
+            else pick_precision(precision, kind)
+        )
+        every_gpu = gpus if kind == "cuda" and strategy != "single" else 0
+        layouts.append(Layout(strategy, kind, picked, devices or every_gpu or 1, nodes or 1, offload))
+    return layouts

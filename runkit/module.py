@@ -1,5 +1,6 @@
 """What every Lightning module here shares: AdamW with warm-up and decay, clipping, and metric sums."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -17,12 +18,16 @@ class Optimization:
     lr: float
     weight_decay: float = 0.01
     betas: tuple[float, float] = (0.9, 0.98)
-    warmup: float = 0.05  # share of the steps over which the rate rises; it then falls linearly to zero
+    warmup: float = 0.05  # share of the steps over which the rate rises; it then falls to zero
     clip: float = 1.0  # largest gradient norm; 0 for no limit
+    decay: str = "linear"  # or "cosine"
 
     def lr_factor(self, step: int, steps: int) -> float:
         rising = max(round(self.warmup * steps), 1)
-        return min((step + 1) / rising, (steps - step) / max(steps - rising + 1, 1))
+        left = min((steps - step) / max(steps - rising + 1, 1), 1)
+        return min(
+            (step + 1) / rising, (1 - math.cos(math.pi * left)) / 2 if self.decay == "cosine" else left
+        )
 
 
 class TrainingModule(LightningModule):
@@ -54,7 +59,8 @@ class TrainingModule(LightningModule):
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, weight in self.named_parameters():
             if weight.requires_grad:
-                decay = settings.weight_decay if weight.ndim > 1 else 0.0
+                # A weight that ZeRO-3 has already divided has lost its own shape.
+                decay = settings.weight_decay if len(getattr(weight, "ds_shape", weight.shape)) > 1 else 0.0
                 groups.setdefault((self.peak_lr(name), decay), []).append(weight)
         return torch.optim.AdamW(
             [

@@ -33,18 +33,18 @@ class Result:
 
 
 def report(results: Sequence[Result], suite: bool = False) -> tuple[dict[str, float], Table]:
-    """The scores by name, and as a table. In a suite, each task's name goes before its metrics."""
+    """The scores by name, and as a table. A task's name goes before its metrics, unless it is the only one.
+
+    Outside a suite, any results after the first are subsets of it.
+    """
     figures = [result.figures() for result in results]
-    scores = figures[0]
+    scores, rows = {}, []
+    for index, (result, own) in enumerate(zip(results, figures, strict=True)):
+        prefix = f"{result.outcome.task}/" if suite or index else ""
+        scores |= {prefix + name: value for name, value in own.items()}
+        rows += _rows(result, own)
     if suite:
-        scores = {
-            f"{r.outcome.task}/{k}": v
-            for r, own in zip(results, figures, strict=True)
-            for k, v in own.items()
-        }
         scores["average"] = mean(own[result.metrics[0]] for result, own in zip(results, figures, strict=True))
-    rows = [row for result, own in zip(results, figures, strict=True) for row in _rows(result, own)]
-    if len(results) > 1:
         rows.append({"task": f"mean of {len(results)}", "score": f"{100 * scores['average']:.1f}"})
     return scores, _tabulate(rows)
 

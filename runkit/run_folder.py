@@ -42,6 +42,25 @@ def check_resume(folder: Path, config: Mapping[str, Any], fixed: Collection[str]
         check_settings(folder, config, ["recipe"])
 
 
+def check_rerun(
+    folder: Path, config: Mapping[str, Any], fixed: Collection[str], settled: bool = False
+) -> None:
+    """`check_resume`, and no other rate for a run with no step left, which would record it and not use it.
+
+    A `settled` run keeps its rate and its number of steps from the moment that it has saved anything.
+    """
+    check_resume(folder, config, fixed)
+    steps = [int(saved.name.removeprefix("step-")) for saved in saved_checkpoints(folder)]
+    if max(steps, default=0) >= config["trainer"]["max_steps"] or (
+        settled and (steps or is_finished(folder))
+    ):
+        check_settings(folder, config, [*fixed, "optimizer", "trainer.max_steps"])
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "metrics.json").exists()
+
+
 def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[str]) -> None:
     """`fixed` names the keys, or whole sections, that may not differ from those that the folder records.
 

@@ -4,9 +4,11 @@ DDP, FSDP2 and ZeRO divide tensors differently, but under each a rank holds one 
 values. Checkpoints are written in those terms, and so load under any strategy on any number of ranks.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
+import torch
 from torch import Tensor, nn
 from torch.distributed.tensor import DTensor
 
@@ -35,6 +37,14 @@ class Shard:
             return self
         begin, end = (len(self.values) * r // ranks for r in (rank, rank + 1))
         return replace(self, start=self.start + begin, values=self.values[begin:end], replicated=False)
+
+
+def allocate(weights: Iterable[nn.Parameter]) -> None:
+    """Give host memory, with no values yet, to those on the meta device. Tied weights stay tied."""
+    for weight in (weight for weight in weights if weight.is_meta):
+        torch.utils.swap_tensors(
+            weight, nn.Parameter(torch.zeros_like(weight, device="cpu"), weight.requires_grad)
+        )
 
 
 def buffer_shards(module: nn.Module) -> dict[str, Shard]:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from hypothesis import settings
-from transformers import AutoTokenizer, BertConfig, BertForMaskedLM
+from transformers import AutoTokenizer, BertConfig, BertForMaskedLM, Qwen2Config, Qwen2ForCausalLM
 
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.lexicon import Lexicon
@@ -173,3 +173,40 @@ def tuning(small_bert):
         return load_config(["experiment=finetune", *small, *overrides], script)
 
     return config
+
+
+@pytest.fixture(scope="session")
+def small_qwen(tmp_path_factory):
+    """Settings -> the folder of an untrained Qwen2 in several files, with a base model's end token."""
+    words = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
+    sizes |= {"intermediate_size": 32, "vocab_size": len(words), "initializer_range": 0.2, "eos_token_id": 0}
+
+    @cache
+    def build(**settings):
+        folder = tmp_path_factory.mktemp("qwen")
+        torch.manual_seed(0)
+        Qwen2ForCausalLM(Qwen2Config(**sizes | settings)).save_pretrained(folder, max_shard_size="3MB")
+        words.save_pretrained(folder)
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def chatting(small_qwen):
+    """Overrides -> the config of an HR-tuning run that takes moments."""
+    small = [
+        "experiment=hrtune_tiny",
+        f"model.name={small_qwen()}",
+        "data.sets=[interpretation]",
+        "data.heldout=0.1",
+    ]
+    small += ["optimizer.lr=1e-2", "trainer.max_steps=4", "trainer.log_every=1", "trainer.validate_every=2"]
+    small += [
+        "trainer.checkpoint_every=2",
+        "trainer.accelerator=cpu",
+        "trainer.precision=32-true",
+        "logger=csv",
+    ]
+    return lambda *overrides: [*small, *overrides]

@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from runkit.cache import fingerprint
 from runkit.errors import UserError, full_disk
+from workbench.llm_schema import AskConfig, HrtuneConfig
 from workbench.schema import PrepareConfig, TrainConfig, validate
 from workbench.task_schema import EvaluateConfig, EvergreenConfig, FinetuneConfig
 
@@ -37,6 +38,8 @@ _RECIPES: dict[str, Any] = {
     "finetune": FinetuneConfig,
     "evergreen": EvergreenConfig,
     "evaluate": EvaluateConfig,
+    "hrtune": HrtuneConfig,
+    "ask": AskConfig,
 }
 
 
@@ -76,8 +79,8 @@ def _run_jobs(config_name: str) -> None:
 
 def prepare() -> None:
     def task(raw: DictConfig) -> None:
-        if raw.recipe != "pretrain":  # all that the others need ahead of time is what a dry run fetches
-            return _run(_fetching_config(raw))
+        if raw.recipe != "pretrain":
+            return _prepare_tuning(raw)
         config = validate(PrepareConfig, _resolve(raw))
         from workbench.preparation import run_job
 
@@ -149,7 +152,8 @@ def _train_config(
             f"name an experiment, as in experiment=rpgcm_tiny; there are {group_options('experiment')}"
         )
     _check_task(raw, suites=raw.recipe == "evaluate")
-    config = validate(_RECIPES[raw.recipe], _resolve(raw))
+    values = _evaluation(_resolve(raw)) if raw.recipe == "evaluate" else _resolve(raw)
+    config = validate(_RECIPES[values["recipe"]], values)
     given = dict(override.partition("=")[::2] for override in overrides)
     run_dir, group = config.run_dir, config.name
     if series:
@@ -160,15 +164,40 @@ def _train_config(
     return config.model_copy(update={"run_dir": run_dir, "logger": config.logger.model_copy(update=labels)})
 
 
-def _fetching_config(raw: DictConfig) -> Any:
-    """`prepare.py job=assets` for fine-tuning, a suite or EVERGREEN, as a dry run."""
+def _evaluation(values: dict[str, Any]) -> dict[str, Any]:
+    """evaluate.py has an encoder's keys and an LLM's, and the task says which apply."""
+    llm, is_exam = values.pop("llm"), values["task"].get("head") == "letters"
+    if not is_exam and (llm["base_url"] or llm["model"] != values["model"]["name"]):
+        raise UserError(f"task={values['task']['name']} takes an encoder, as model.name, and no llm")
+    if llm["model"] is None:
+        raise UserError(f"set model.name{' or llm.model' * is_exam} (--help lists every key)")
+    if not is_exam:
+        return values
+    if values["seeds"]:
+        raise UserError("seeds is for fine-tuning: to sample an LLM again, set llm.temperature and seed")
+    data = {key: values["data"][key] for key in ("path", "max_test")}
+    return {key: values.get(key) for key in AskConfig.model_fields} | {
+        "recipe": "ask",
+        "llm": llm,
+        "data": data,
+    }
+
+
+def _prepare_tuning(raw: DictConfig) -> None:
+    """`prepare.py` for anything but pretraining."""
     _check_task(raw, suites=True)
-    settings = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
-    if settings.pop("job") != "assets":
-        raise UserError(f"job={raw.job} is for pretraining: experiment={raw.recipe} needs only job=assets")
+    values = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
+    job, jobs = values.pop("job"), ["assets", *["instructions"] * (raw.recipe == "hrtune")]
+    if job not in jobs:
+        raise UserError(f"job={job}: this experiment has only job={' and job='.join(jobs)}")
+    if raw.recipe == "hrtune":
+        config = validate(HrtuneConfig, values)
+        from workbench import hrtune
+
+        return hrtune.prepare(config, job)
     if raw.recipe == "finetune":
-        settings |= {"recipe": "evaluate", "seeds": None, "against": None}
-    return validate(_RECIPES[settings["recipe"]], settings | {"dry_run": True})
+        values |= {"recipe": "evaluate", "seeds": None, "against": None}
+    _run(validate(_RECIPES[values["recipe"]], values | {"dry_run": True}))  # which fetches all that they need
 
 
 def _check_task(raw: DictConfig, suites: bool) -> None:
@@ -179,6 +208,8 @@ def _check_task(raw: DictConfig, suites: bool) -> None:
             )
     elif raw.task is None:
         raise UserError(f"name a task, as in task=fspc; there are {group_options('task')}")
+    elif raw.task.get("head") == "letters" and raw.recipe != "evaluate":
+        raise UserError(f"task={raw.task.name} scores an LLM: give it to evaluate.py")
     elif "suite" in raw.task and not suites:
         raise UserError(f"task={raw.task.name} is a suite: give it to evaluate.py, or name one of its tasks")
 
@@ -205,7 +236,7 @@ def _resolve(raw: DictConfig) -> Any:
 
 def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
-    for package in ("workbench", "rpgcm", "closeread", "runkit"):
+    for package in ("workbench", "rpgcm", "hrtune", "closeread", "runkit"):
         logging.getLogger(package).setLevel(logging.INFO)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and leaves the reporting to us
     sys.argv[1:] = map(quote, sys.argv[1:])

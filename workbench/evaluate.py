@@ -21,7 +21,9 @@ from runkit.loggers import Tracking, open_loggers
 from runkit.predictions import Outcome, read_outcomes, same_examples
 from runkit.results import Result
 from runkit.run import start_run
+from runkit.run_folder import check_rerun, is_finished
 from workbench import finetune, supervised
+from workbench.publishing import forget_scores, publish
 from workbench.task_schema import EvaluateConfig, FinetuneConfig
 
 log = logging.getLogger(__name__)
@@ -49,15 +51,13 @@ def _evaluate(config: EvaluateConfig, layout: Layout) -> dict[str, float]:
     metrics: dict[str, float] = {}
     # W&B has one run open at a time, and the fine-tunings come first.
     with start_run(config.run_dir, record, (), Tracking()) as run:
-        supervised.forget_scores(run.folder)
+        forget_scores(run.folder)
         results = [step(run.folder) for step in steps]
         with world.together():
             if world.rank() == 0:
                 results = [replace(result, against=rivals.get(result.outcome.task)) for result in results]
                 with open_loggers(run.folder, record, Tracking(**config.logger.model_dump())) as loggers:
-                    metrics = supervised.publish(
-                        run.folder, loggers, results, {}, suite=len(config.task.suite) > 1
-                    )
+                    metrics = publish(run.folder, loggers, results, {}, suite=len(config.task.suite) > 1)
     log.info("The table and the predictions are in %s", run.folder)
     return metrics
 
@@ -133,14 +133,14 @@ def _plan_training(
 ) -> tuple[Step, list[Example]]:
     job = finetune.load_job(members[0], encoder)
     for member in members:
-        supervised.check_rerun(member.run_dir, job.record(member, layout), settled=True)
+        check_rerun(member.run_dir, job.record(member, layout), supervised.FIXED, settled=True)
     if members[0].dry_run:
         finetune.dry_run(members[0], layout, job)
 
     def step(folder: Path) -> Result:
         run_dirs = [folder / job.task.name / member.run_dir.name for member in members]
         for member, run_dir in zip(members, run_dirs, strict=True):
-            finished = world.gather(supervised.is_finished(run_dir))[0]
+            finished = world.gather(is_finished(run_dir))[0]
             log.info("\n%s, seed %d%s", job.task.name, member.seed, ": finished earlier" * finished)
             if not finished:
                 finetune.train_job(member.model_copy(update={"run_dir": run_dir}), layout, job)

@@ -27,7 +27,9 @@ from runkit.module import Optimization
 from runkit.predictions import Outcome
 from runkit.records import SUFFIXES
 from runkit.results import Result
+from runkit.run_folder import check_rerun
 from workbench import supervised
+from workbench.publishing import publish
 from workbench.task_schema import EvergreenConfig, GitFiles
 
 log = logging.getLogger(__name__)
@@ -59,7 +61,7 @@ def evergreen(config: EvergreenConfig) -> dict[str, float]:
         return _sizes(splits)
     model = [encoder.signature, selector.signature, config.model.freeze_resnet, vars(design)]
     record = supervised.describe(config, layout, design.length, len(splits.train), model, splits.signature())
-    supervised.check_rerun(config.run_dir, record)
+    check_rerun(config.run_dir, record, supervised.FIXED)
     # Ranks that srun started take turns at each question before they meet, so that none times out on another.
     Selector(selector, supervised.rank_device(layout)).compare([*splits.train, *splits.heldout, *splits.test])
     torch.cuda.empty_cache()
@@ -133,6 +135,6 @@ def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, reco
                 paper = _PAPER if splits.is_crisis else {}
                 note = f"trained on {len(train):,} questions, at length {design.length}"
                 result = Result(outcome, ["accuracy"], {"chance": 1 / len(LETTERS)}, paper, note)
-                metrics = supervised.publish(run.folder, run.loggers, [result], metrics)
+                metrics = publish(run.folder, run.loggers, [result], metrics)
     log.info("The model and its predictions are in %s", run.folder)
     return metrics

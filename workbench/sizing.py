@@ -3,15 +3,13 @@
 import logging
 from dataclasses import replace
 
-import torch
-
 from rpgcm.pretrain.corpus import Corpus, find_corpus
 from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters, sequence_length, workload
 from rpgcm.pretrain.rows import TrainingRows, row_stride
 from runkit.errors import UserError
 from runkit.footprint import GIB, Footprint, footprint
-from runkit.layout import Layout
-from runkit.machine import available_bytes, pick_precision
+from runkit.layout import Layout, intended_layouts
+from runkit.machine import available_bytes
 from workbench.assembly import model_config
 from workbench.preparation import corpus_spec
 from workbench.schema import TrainConfig
@@ -54,8 +52,8 @@ def check_memory(config: TrainConfig, layout: Layout) -> None:
 
 
 def dry_run(config: TrainConfig) -> dict[str, float]:
-    """Print the plan. On a login node there is no GPU to ask, so one with bf16 is assumed."""
-    trainer, layouts = config.trainer, _intended_layouts(config)
+    """Print the plan."""
+    trainer, layouts = config.trainer, intended_layouts(**config.trainer.placement)
     corpus = find_corpus(corpus_spec(config))
     ranks = layouts[0].ranks
     batch = config.batch.on(ranks)
@@ -90,23 +88,6 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
     if layouts[0].accelerator == "cuda":
         _show_alternatives(config, layouts[0], corpus)
     return plan
-
-
-def _intended_layouts(config: TrainConfig) -> list[Layout]:
-    trainer, gpus = config.trainer, torch.cuda.device_count()
-    accelerators = [trainer.accelerator]
-    if trainer.accelerator == "auto":
-        accelerators = ["cuda"] if gpus or trainer.precision == "16-mixed" else ["cuda", "cpu"]
-    layouts = []
-    for accelerator in accelerators:
-        assumed = (accelerator, trainer.precision, gpus) == ("cuda", "auto", 0)
-        precision = "bf16-mixed" if assumed else pick_precision(trainer.precision, accelerator)
-        every_gpu = gpus if accelerator == "cuda" and trainer.strategy != "single" else 0
-        devices = trainer.devices or every_gpu or 1
-        layouts.append(
-            Layout(trainer.strategy, accelerator, precision, devices, trainer.nodes or 1, trainer.offload)
-        )
-    return layouts
 
 
 def _show_alternatives(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:

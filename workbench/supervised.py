@@ -1,15 +1,13 @@
-"""What fine-tuning and EVERGREEN share: epochs as steps, and a run from its start to its scores."""
+"""What fine-tuning and EVERGREEN share: epochs as steps, and a run from its start to its export."""
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch.loggers import Logger
 from transformers import PreTrainedModel
 
 from rpgcm.encoders import freeze_glyphs, quiet_transformers
@@ -20,20 +18,20 @@ from runkit.errors import UserError
 from runkit.fit import Schedule, fit
 from runkit.items import Items, ShuffledBatches, SortedBatches
 from runkit.layout import Layout, rank_variables
-from runkit.loggers import Tracking, log_table
+from runkit.loggers import Tracking
 from runkit.machine import keep_freed_memory
-from runkit.predictions import PREDICTIONS, write_outcomes
-from runkit.results import Result, markdown, report
 from runkit.run import Run, start_run
-from runkit.run_folder import check_resume, check_settings, saved_checkpoints, write_metrics, write_whole
+from runkit.run_folder import (
+    check_rerun,
+)
 from runkit.shards import module_shards
+from workbench.publishing import forget_scores
 from workbench.task_schema import SupervisedConfig
 
 log = logging.getLogger(__name__)
 
-# A resumed run must see the same model and the same data. With no step left, its rate is fixed too.
-_FIXED = ("seed", "model.contents", "data.contents", "batch.length", "batch.size")
-_SETTLED = (*_FIXED, "optimizer", "trainer.max_steps")
+# A resumed run must see the same model and the same data.
+FIXED = ("seed", "model.contents", "data.contents", "batch.length", "batch.size")
 
 
 @dataclass(frozen=True)
@@ -101,36 +99,13 @@ def describe(
     return record
 
 
-def check_rerun(folder: Path, record: Mapping[str, Any], settled: bool = False) -> None:
-    """Refuse settings that would be recorded beside weights that they had no part in.
-
-    A `settled` run keeps its rate and its number of steps from the moment that it has saved anything.
-    """
-    check_resume(folder, record, _FIXED)
-    steps = [int(saved.name.removeprefix("step-")) for saved in saved_checkpoints(folder)]
-    if max(steps, default=0) >= record["trainer"]["max_steps"] or (
-        settled and (steps or is_finished(folder))
-    ):
-        check_settings(folder, record, _SETTLED)
-
-
-def is_finished(folder: Path) -> bool:
-    return (folder / "metrics.json").exists()
-
-
-def forget_scores(folder: Path) -> None:
-    """For a run that has just started: its folder has scores only while they are those of its config.yaml."""
-    for name in ("metrics.json", "results.md", PREDICTIONS) if world.rank() == 0 else ():
-        (folder / name).unlink(missing_ok=True)
-
-
 @contextmanager
 def scored_run(config: SupervisedConfig, record: Mapping[str, Any]) -> Iterator[Run]:
     quiet_transformers()
     keep_freed_memory()
     with world.together():
-        check_rerun(config.run_dir, record)
-    with start_run(config.run_dir, record, _FIXED, Tracking(**config.logger.model_dump())) as run:
+        check_rerun(config.run_dir, record, FIXED)
+    with start_run(config.run_dir, record, FIXED, Tracking(**config.logger.model_dump())) as run:
         forget_scores(run.folder)
         yield run
 
@@ -171,23 +146,3 @@ def train_and_export(
             fitted.checkpoint.fill(module_shards(network), prefix="network.")
             export(run.folder / "model", network.save)
     return metrics | fitted.metrics
-
-
-def publish(
-    folder: Path,
-    loggers: Sequence[Logger],
-    results: Sequence[Result],
-    others: Mapping[str, float],
-    suite: bool = False,
-) -> dict[str, float]:
-    """To the console, the folder's files and W&B. Returns the scores together with `others`."""
-    write_outcomes(folder, [result.outcome for result in results])
-    scores, table = report(results, suite)
-    write_whole(folder / "results.md", markdown(*table))
-    step = int(others.get("step", 0))
-    for logger in loggers:
-        logger.log_metrics({f"test/{name}": value for name, value in scores.items()}, step=step)
-    log_table(loggers, "results", *table, step)
-    write_metrics(folder, metrics := {**scores, **others})  # last, because it marks the run as finished
-    log.info("\n%s", markdown(*table))
-    return metrics

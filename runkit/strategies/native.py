@@ -42,7 +42,10 @@ class Fsdp2(Resumable, DDPStrategy):
             fully_shard(block, mesh=mesh, mp_policy=policy)
         for step in ("training_step", "validation_step"):
             register_fsdp_forward_method(module, step)
-        module.to(self.root_device)
+        if any(weight.is_meta for weight in module.parameters()):
+            module.to_empty(device=self.root_device)
+        else:
+            module.to(self.root_device)
 
     def shards(self) -> dict[str, Shard]:
         assert isinstance(self.lightning_module, FSDPModule)

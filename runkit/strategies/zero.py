@@ -14,7 +14,7 @@ from torch import Tensor
 from runkit.errors import import_extra
 from runkit.footprint import ZERO_BUCKET
 from runkit.layout import Layout
-from runkit.shards import Shard, buffer_shards
+from runkit.shards import Shard, allocate, buffer_shards
 from runkit.strategies.base import MOMENTS, Resumable
 
 _LOSS_SCALE = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
@@ -77,6 +77,11 @@ class Zero(Resumable, DeepSpeedStrategy):
             # Not a trained one: if its inputs are ids, DeepSpeed frees it before its backward pass has run.
             if self.stage == 3 and not any(weight.requires_grad for weight in block.parameters()):
                 self.deepspeed.utils.set_z3_leaf_module(block, True)
+        # A module on the meta device gets its memory a layer at a time, each divided before the next.
+        for layer in module.modules():
+            if waiting := [weight for weight in layer.parameters(recurse=False) if weight.is_meta]:
+                allocate(waiting)
+                self.deepspeed.zero.Init(layer, config_dict_or_path=self.config, dtype=waiting[0].dtype)
         self._initialize_deepspeed_train(module)
 
     def backward(self, closure_loss: Tensor, optimizer: Any, *args: Any, **kwargs: Any) -> Tensor:

@@ -1,0 +1,116 @@
+"""Reasoning chains, as the HRBench paper prints them:
+
+what one source shows（史料2）+ what another shows（史料7）-> a deduction（推论1）
+推论1 + what a third shows（史料1）-> the option, or its refutation（选项A正确）
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from runkit.errors import UserError
+
+MAX_CHARACTERS = 20_000  # of one chain; the paper's have about 300
+
+_ARROW = re.compile(r"[-－—–=]\s*[>＞]|→")
+_LABEL = re.compile(r"[（(]\s*(?:推论\s*(\d{1,3})|选项\s*([A-ZＡ-Ｚa-z])\s*(正确|错误))\s*[)）][。.]?")
+_CITATION = re.compile(
+    r"[（(]\s*((?:史料|推论)\s*\d{1,3}(?:\s*[、，,和+＋]\s*(?:史料|推论)?\s*\d{1,3})*)\s*[)）]"
+)
+_BARE = re.compile(r"推论\s*(\d{1,3})\s*(?=[+＋，,、和]|$)")
+_BETWEEN = re.compile(r"[\s+＋，,、；;。]*(?:和(?=推论))?")
+_BULLET = re.compile(r"^\s*(?:\d{1,2}[.．、]\s|[-*]\s(?![>＞]))")
+
+Line = tuple[str, str]  # its place, and its text
+
+
+@dataclass(frozen=True)
+class Premise:
+    text: str  # empty for a bare 推论1
+    sources: tuple[int, ...] = ()  # counted from 1, as they are printed
+    deductions: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    premises: tuple[Premise, ...]
+    conclusion: str
+    deduction: int | None = None  # its own number, by which later rows cite it. The last row needs none
+    verdict: tuple[str, bool] | None = None  # an option's letter, and whether the row proves it
+
+
+def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
+    """A row ends at its label and not at a line break, so it may be wrapped anywhere."""
+    parts = [_BULLET.sub("", text).strip() for _, text in lines]
+    text, ends = "".join(parts), list(accumulate(map(len, parts)))
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"{lines[0][0]}: a chain of {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
+        )
+
+    def fault(position: int, cause: str) -> UserError:
+        place = lines[min(bisect_right(ends, position), len(lines) - 1)][0]
+        return UserError(f"{place}: row {len(rows) + 1} of the chain {cause}")
+
+    rows: list[Row] = []
+    at = 0
+    while at < len(text):
+        if not (arrow := _ARROW.search(text, at)):
+            raise fault(at, "has no -> before a conclusion")
+        label = _LABEL.search(text, arrow.end())
+        conclusion = text[arrow.end() : label.start() if label else None].strip()
+        if _ARROW.search(conclusion):
+            raise fault(arrow.start(), "does not end in a label such as（推论1）, and another row follows")
+        if not conclusion:
+            raise fault(arrow.start(), "has nothing after its ->")
+        known = {row.deduction for row in rows}
+        premises = []
+        while (at := _BETWEEN.match(text, at, arrow.start()).end()) < arrow.start():  # type: ignore[union-attr]
+            if not (
+                found := _BARE.match(text, at, arrow.start()) or _CITATION.search(text, at, arrow.start())
+            ):
+                raise fault(at, f"has a premise that cites nothing: {text[at : arrow.start()][:30]}")
+            premise = _premise(text[at : found.start()].strip(), found[0])
+            if missing := [number for number in premise.sources if not 1 <= number <= sources]:
+                raise fault(found.start(), f"cites 史料{missing[0]}, and there are {sources} sources")
+            if missing := [number for number in premise.deductions if number not in known]:
+                raise fault(found.start(), f"cites 推论{missing[0]}, which no earlier row concludes")
+            premises.append(premise)
+            at = found.end()
+        if not premises:
+            raise fault(arrow.start(), "has nothing before its ->")
+        number, letter, judged = label.groups() if label else (None, None, None)
+        if label and number and int(number) in known:
+            raise fault(label.start(), f"concludes 推论{number} a second time")
+        verdict = (chr(ord(letter.upper()) % 0xFEE0), judged == "正确") if letter else None
+        rows.append(Row(tuple(premises), conclusion, int(number) if number else None, verdict))
+        at = label.end() if label else len(text)
+    return tuple(rows)
+
+
+def format_chain(rows: Sequence[Row]) -> str:
+    """What `parse_chain` reads back."""
+
+    def premise(part: Premise) -> str:
+        cited = "、".join([*(f"史料{n}" for n in part.sources), *(f"推论{n}" for n in part.deductions)])
+        return cited if not (part.text or part.sources or part.deductions[1:]) else f"{part.text}（{cited}）"
+
+    def label(row: Row) -> str:
+        if row.verdict:
+            return f"（选项{row.verdict[0]}{'正确' if row.verdict[1] else '错误'}）"
+        return "" if row.deduction is None else f"（推论{row.deduction}）"
+
+    return "\n".join(
+        f"{' + '.join(map(premise, row.premises))} -> {row.conclusion}{label(row)}" for row in rows
+    )
+
+
+def _premise(text: str, citation: str) -> Premise:
+    """In 史料1、3 the second number is a source's too."""
+    cited: dict[str, list[int]] = {"史料": [], "推论": []}
+    kind = ""
+    for named, number in re.findall(r"(史料|推论)?\s*(\d+)", citation):
+        cited[kind := named or kind].append(int(number))
+    return Premise(text, tuple(cited["史料"]), tuple(cited["推论"]))

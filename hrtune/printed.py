@@ -1,0 +1,90 @@
+"""HRBench questions as text, in the layout of the paper's appendix."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from string import ascii_uppercase
+
+from closeread.sources import answer_letters
+from hrtune.chains import Line, parse_chain
+from hrtune.hrbench import STEM, HistoryQuestion, whole_number
+from runkit.errors import UserError
+from runkit.records import Record, plain, read_lines
+
+_START = "不定项选择题"
+_FIELDS = {"论文": "paper", "年份": "year", "难度": "difficulty"}
+_FIELD = re.compile(r"(论文|年份|难度)\s*[:：](.*)")
+_SECTION = re.compile(r"(选项|正确答案|历史推理过程)\s*(?:[:：](.*)|$)")
+_SOURCE = re.compile(r"史料\s*(\d{1,3})\s*(?:[:：](.*)|$)")
+_OPTION = re.compile(r"(?:[-*]\s*)?([A-ZＡ-Ｚ])\s*[.．、:：](.*)")
+_CHAIN = re.compile(r"(?:\d{1,2}\s*[.．、]\s*)?选项\s*([A-ZＡ-Ｚ])\s*(?:[:：](.*)|$)")
+_TITLE = re.compile(r"#(?!.*正确答案)|A\.\d\.\d\s|[-=_*]{3,}$")  # Markdown's, or the appendix's
+
+
+def read_printed(path: Path) -> Iterator[HistoryQuestion]:
+    """Each question opens with a line that starts 不定项选择题. Anything before the first is ignored."""
+    blocks: list[list[Line]] = []
+    titles: list[Line] = []  # which belong to no question if the next line opens one
+    for place, raw in read_lines(path):
+        line = raw.replace("**", "").strip().lstrip("#").strip()
+        if line.startswith(_START):
+            blocks.append([(place, line.removeprefix(_START).strip())])
+            titles = []
+        elif _TITLE.match(raw.strip()):
+            titles.append((place, line))
+        elif blocks and line:
+            blocks[-1] += [*(title for title in titles if title[1].strip("-=_*")), (place, line)]
+            titles = []
+    if not blocks:
+        raise UserError(f"{path}: no line starts with {_START}, as each question must")
+    return map(_question, blocks)
+
+
+def _question(block: Sequence[Line]) -> HistoryQuestion:
+    place = block[0][0]
+    sections: dict[str, list[Line]] = {"": []}
+    current = sections[""]
+    for where, line in block:
+        if heading := _SECTION.match(line):
+            if heading[1] in sections:
+                raise UserError(f"{where}: a second {heading[1]}: does each question open with {_START}?")
+            current, line = sections.setdefault(heading[1], []), (heading[2] or "").strip()
+        current += [(where, line)] * bool(line)
+    if missing := [name for name in ("选项", "正确答案") if not sections.get(name)]:
+        raise UserError(f"{place}: this question has no {missing[0]}：")
+
+    opening, sources = _items(sections[""], _SOURCE, [*map(str, range(1, 1000))], "史料")
+    stray, options = _items(sections["选项"], _OPTION, ascii_uppercase, "option ")
+    loose, chains = _items(sections.get("历史推理过程", []), _CHAIN, ascii_uppercase, "选项")
+    for lines, expected in ((stray, "A. and an option"), (loose, "1. 选项A：")):
+        if lines:
+            raise UserError(f"{lines[0][0]}: expected {expected}")
+    fields = Record(place, {_FIELDS[m[1]]: m[2] for _, line in opening if (m := _FIELD.match(line))})
+    texts = tuple("".join(text for _, text in lines) for lines in options)
+    where, answer = sections["正确答案"][0][0], "".join(text for _, text in sections["正确答案"])
+    return HistoryQuestion(
+        tuple("\n".join(text for _, text in lines) for lines in sources),
+        texts,
+        answer_letters(Record(where, {}), answer, texts),
+        tuple(parse_chain(lines, len(sources)) for lines in chains),
+        "".join(line for _, line in opening if not _FIELD.match(line)) or STEM,
+        fields.text("paper", optional=True),
+        whole_number(fields, "year"),
+        whole_number(fields, "difficulty"),
+        place,
+    )
+
+
+def _items(
+    lines: Sequence[Line], heading: re.Pattern[str], labels: Sequence[str], kind: str
+) -> tuple[list[Line], list[list[Line]]]:
+    """The lines before the first heading, and those under each. The headings must come in order."""
+    items: list[list[Line]] = [[]]
+    for place, line in lines:
+        if match := heading.match(line):
+            if (expected := labels[(len(items) - 1) % len(labels)]).lower() != plain(match[1]):
+                raise UserError(f"{place}: expected {kind}{expected}, found {kind}{match[1]}")
+            items.append([])
+            line = (match[2] or "").strip()
+        items[-1] += [(place, line)] * bool(line)
+    return items[0], items[1:]

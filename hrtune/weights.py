@@ -1,0 +1,147 @@
+"""A pretrained model's files: read a slice at a time into shards, and written again a file at a time."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+
+from hrtune.network import Lora, build_network
+from runkit.cache import fingerprint
+from runkit.checkpoints import Checkpoint
+from runkit.errors import UserError, first_line
+from runkit.shards import Shard
+
+_INDEX = "model.safetensors.index.json"
+
+
+class Pretrained:
+    """A folder or a hub id. Only its config is fetched until more is asked for."""
+
+    def __init__(self, name: str) -> None:
+        folder = Path(name).expanduser()
+        self.name = str(folder) if folder.is_dir() else name
+        self.config = self._open(AutoConfig.from_pretrained, trust_remote_code=False)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self._open(AutoTokenizer.from_pretrained, trust_remote_code=False)
+
+    @cached_property
+    def folder(self) -> Path:
+        if Path(self.name).is_dir():
+            return Path(self.name)
+        return Path(
+            self._open(snapshot_download, allow_patterns=["model*.safetensors", _INDEX, "*config.json"])
+        )
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """The file of each tensor."""
+        try:
+            names = ["model.safetensors"]
+            if not (self.folder / names[0]).exists() and (self.folder / _INDEX).exists():
+                names = sorted(set(json.loads((self.folder / _INDEX).read_bytes())["weight_map"].values()))
+            paths = [self.folder / Path(name).name for name in names]
+            return {key: path for path in paths for key in safe_open(path, "pt").keys()}  # noqa: SIM118
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            raise UserError(
+                f"model.name={self.name}: needs whole safetensors files ({first_line(error)})"
+            ) from error
+
+    @property
+    def signature(self) -> str:
+        """Of a little of each tensor: enough to tell a model from one that was tuned or replaced in place."""
+        sums = []
+        for name, path in sorted(self.files.items()):
+            sums.append(zlib.crc32(safe_open(path, "pt").get_slice(name)[:1].float().numpy().tobytes()))
+        return fingerprint(sums)
+
+    def check(self, network: Any) -> None:
+        for name, weight in network.named_parameters():
+            if ".lora_" not in name:
+                path = self.files.get(key := _plain(name))
+                if path is None or safe_open(path, "pt").get_slice(key).get_shape() != list(weight.shape):
+                    raise UserError(f"model.name={self.name}: has no {key} of shape {tuple(weight.shape)}")
+
+    @torch.no_grad()
+    def fill(self, shards: Mapping[str, Shard], seed: int) -> None:
+        """A run's starting weights, by their names in the network. Only a shard's own rows are read."""
+        for name, shard in shards.items():
+            width = torch.Size(shard.shape[1:]).numel()
+            first, stop = shard.start // width, -(-(shard.start + len(shard.values)) // width)
+            if ".lora_B" in name or not len(shard.values):
+                shard.values.zero_()
+                continue
+            if ".lora_A" in name:  # as peft starts it, but alike on every rank
+                generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
+                rows = torch.empty(shard.shape).uniform_(-(width**-0.5), width**-0.5, generator=generator)[
+                    first:stop
+                ]
+            else:
+                rows = safe_open(self.files[_plain(name)], "pt").get_slice(_plain(name))[first:stop]
+            shard.values.copy_(rows.flatten()[shard.start - first * width :][: len(shard.values)])
+
+    def export(self, checkpoint: Checkpoint, lora: Lora | None, end_of_turn: int, folder: Path) -> None:
+        """The tuned model, in the files and number format of the original, with any adapters merged in."""
+        network = build_network(self.config, lora)
+        weights = dict(network.named_parameters(remove_duplicate=False))
+        saved_as = {
+            id(weight): name for name, weight in network.named_parameters()
+        }  # a tied one has two names
+
+        def trained(name: str) -> torch.Tensor:
+            tensor = torch.empty(weights[name].shape)
+            checkpoint.fill({saved_as[id(weights[name])]: Shard.of(tensor)}, prefix="network.")
+            return tensor
+
+        for path in sorted(set(self.files.values())):
+            tensors = {}
+            with safe_open(path, "pt") as file:
+                for name in file.keys():  # noqa: SIM118
+                    tensor, layer = file.get_tensor(name), name.removesuffix(".weight")
+                    if name in weights and weights[name].requires_grad:
+                        tensor = trained(name).to(tensor.dtype)
+                    elif lora and f"{layer}.lora_A.default.weight" in weights:
+                        down, up = (trained(f"{layer}.lora_{part}.default.weight") for part in "AB")
+                        tensor = tensor.float().addmm(up, down, alpha=lora.alpha / lora.rank).to(tensor.dtype)
+                    tensors[name] = tensor
+            save_file(tensors, folder / path.name, {"format": "pt"})
+            (folder / path.name).chmod(folder.stat().st_mode & 0o666)
+        for name in ("config.json", *[_INDEX] * (not (folder / "model.safetensors").exists())):
+            shutil.copyfile(self.folder / name, folder / name)
+        self.tokenizer.save_pretrained(folder)
+        self._stopping_at(end_of_turn).save_pretrained(folder)
+
+    def _stopping_at(self, end_of_turn: int) -> GenerationConfig:
+        """A base model stops on another token than the one that it has now been taught to write."""
+        if (self.folder / "generation_config.json").exists():
+            settings = GenerationConfig.from_pretrained(self.folder)
+        else:
+            settings = GenerationConfig.from_model_config(self.config)
+        own = settings.eos_token_id
+        settings.eos_token_id = list(
+            dict.fromkeys([end_of_turn, *([own] if isinstance(own, int) else own or [])])
+        )
+        return settings
+
+    def _open(self, load: Any, **settings: Any) -> Any:
+        try:
+            return load(self.name, **settings)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"model.name={self.name}: could not be loaded ({first_line(error)}). "
+                "Name its folder, or run prepare.py job=assets where there is a network."
+            ) from error
+
+
+def _plain(name: str) -> str:
+    return name.replace(".base_layer", "")

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Tune a chat model, with one task for each GPU:
+#   sbatch --gpus-per-node=4 --ntasks-per-node=4 slurm/hrtune.sbatch experiment=hrtune_a2 data.path=questions.jsonl
+#SBATCH --job-name=hrtune
+#SBATCH --signal=B:USR1@300
+#SBATCH --requeue
+#SBATCH --open-mode=append
+source slurm/job.sh || exit
+
+launch python train.py experiment=hrtune_a2 "run_dir=outputs/\${name}-$job" "$@"

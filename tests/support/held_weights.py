@@ -1,0 +1,36 @@
+"""What each rank holds of a chat model's weights, as seen from inside a run."""
+
+from unittest.mock import patch
+
+from torch.distributed.tensor import DTensor
+
+from hrtune.module import ChatModule
+from runkit import world
+from runkit.strategies import zero
+from workbench.hrtune import hrtune
+
+
+def own(weight):
+    return (
+        weight.to_local().numel()
+        if isinstance(weight, DTensor)
+        else getattr(weight, "ds_tensor", weight).numel()
+    )
+
+
+def train_and_weigh(config):
+    """Each rank's share of the weights in training, and the most that ZeRO-3 had whole while it loaded."""
+    shares, made, whole = [], [], [0]
+    allocate = zero.allocate
+
+    def allocating(weights):
+        allocate(weights)
+        made.extend(weights)
+        whole.append(sum(weight.numel() for weight in made))  # a divided weight has no values of its own
+
+    def weigh(module):
+        shares.append(sum(map(own, module.parameters())))
+
+    with patch.object(zero, "allocate", allocating), patch.object(ChatModule, "on_train_start", weigh):
+        hrtune(config)
+    return world.gather((shares[0], max(whole)))

@@ -1,0 +1,112 @@
+"""The type and range of the keys of HR-tuning, and of scoring an LLM. Their meanings are in conf/."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section
+from workbench.task_schema import DataPath, EpochTrainer, GitSource, ModelName, Name
+
+
+class ChatModel(Section):
+    name: ModelName
+
+
+class Lora(Section):
+    rank: PositiveInt | None
+    alpha: PositiveFloat
+
+
+class Lessons(Section):
+    path: DataPath | None
+    sets: Annotated[list[Literal["interpretation", "deduction"]], Field(min_length=1)]
+    cite: bool
+    test_year: int | None
+    heldout: Fraction
+    too_long: Literal["drop", "error"]
+
+
+class PackedBatch(Section):
+    length: Annotated[int, Field(ge=16)]
+    size: Annotated[int, Field(ge=1, le=2**12)]
+    tokens: PositiveInt | None
+    workers: NonNegativeInt
+
+
+class DecayingOptimizer(Optimizer):
+    decay: Literal["linear", "cosine"]
+
+
+class StepTrainer(BaseTrainer):
+    max_steps: PositiveInt
+    validate_every: PositiveInt
+
+
+class HrtuneConfig(RunConfig):
+    recipe: Literal["hrtune"]
+    model: ChatModel
+    lora: Lora
+    data: Lessons
+    batch: PackedBatch
+    optimizer: DecayingOptimizer
+    trainer: StepTrainer
+
+
+class Llm(Section):
+    model: ModelName
+    base_url: str | None
+    api_key_env: str
+    concurrency: PositiveInt
+    requests_per_minute: PositiveFloat | None
+    retries: NonNegativeInt
+    timeout: PositiveFloat
+    batch_tokens: PositiveInt
+    cache: DataPath | None
+    max_tokens: PositiveInt
+    temperature: NonNegativeFloat
+    top_p: Annotated[float, Field(gt=0, le=1)]
+
+    @model_validator(mode="after")
+    def _holds_no_key(self) -> Self:
+        """Not checked field by field, because that error would quote the value."""
+        url = self.base_url
+        if url is not None and (not url.startswith(("http://", "https://")) or set(url) & set("@?#")):
+            raise ValueError("base_url must be http(s)://host/path, with no key in it: see llm.api_key_env")
+        if not re.fullmatch("[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise ValueError(
+                "api_key_env must be the name of a variable, such as OPENAI_API_KEY, not the key"
+            )
+        return self
+
+
+class Exam(Section):
+    name: Name
+    reader: Literal["hrbench", "gaokao", "questions"]
+    head: Literal["letters"]
+    multiple: bool
+    file: str | None
+    year: int | None
+    source: GitSource | None
+    paper: dict[str, float] | None
+    paper_hard: dict[str, float] | None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.year is not None and self.reader != "hrbench":
+            raise ValueError("only reader=hrbench is split by year")
+        return self
+
+
+class ExamData(Section):
+    path: DataPath | None
+    max_test: PositiveInt | None
+
+
+class AskConfig(RunConfig):
+    recipe: Literal["ask"]
+    task: Exam
+    llm: Llm
+    data: ExamData
+    trainer: EpochTrainer  # of which only the accelerator and the precision matter
+    against: DataPath | None
