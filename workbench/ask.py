@@ -10,7 +10,6 @@ from string import ascii_uppercase
 from closeread.answers import extract_answer
 from closeread.gaokao import read_gaokao
 from closeread.llm import Client, Reply, Request
-
 from closeread.questions import Question
 from closeread.sources import read_questions
 from hrtune.files import TINY, read_hrbench, resolve
@@ -29,8 +28,8 @@ log = logging.getLogger(__name__)
 
 _SAMPLING = {"max_tokens", "temperature", "top_p"}
 _RULES = {
-    True: "正确的选项有一个或多个。只写出全部正确选项的字母。",
-    False: "正确的选项只有一个。只写出它的字母。",
+    True: "正确的选项有一个或多个。请写“答案：”，再写全部正确选项的字母，不必解释。",
+    False: "符合题意的选项只有一个。请写“答案：”，再写它的字母，不必解释。",
 }
 
 
@@ -55,8 +54,7 @@ def ask(config: AskConfig) -> dict[str, float]:
     requests = [
         Request([{"role": "user", "content": prompt(q, config.task.multiple)}], **sampling) for q in questions
     ]
-    device = config.trainer.model_dump(include={"accelerator", "precision"})
-    client = Client(**config.llm.model_dump(exclude=_SAMPLING), **device)
+    client = Client(**config.llm.model_dump(exclude=_SAMPLING))
     with start_run(
         config.run_dir, config.model_dump(mode="json"), (), Tracking(**config.logger.model_dump())
     ) as run:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section
-from workbench.task_schema import DataPath, EpochTrainer, GitSource, ModelName, Name
+from workbench.task_schema import DataPath, GitSource, ModelName, Name
 
 
 class ChatModel(Section):
@@ -62,6 +62,8 @@ class Llm(Section):
     retries: NonNegativeInt
     timeout: PositiveFloat
     batch_tokens: PositiveInt
+    accelerator: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]
     cache: DataPath | None
     max_tokens: PositiveInt
     temperature: NonNegativeFloat
@@ -108,5 +110,4 @@ class AskConfig(RunConfig):
     task: Exam
     llm: Llm
     data: ExamData
-    trainer: EpochTrainer  # of which only the accelerator and the precision matter
     against: DataPath | None

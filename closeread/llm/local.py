@@ -23,7 +23,6 @@ from runkit.machine import pick_accelerator, pick_precision
 _DTYPES = {
     "32-true": torch.float32,
     "bf16-mixed": torch.bfloat16,
-    "bf16-true": torch.bfloat16,
     "16-mixed": torch.float16,
 }
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")

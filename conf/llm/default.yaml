@@ -6,6 +6,8 @@ requests_per_minute: null
 retries: 5
 timeout: 120 # seconds
 batch_tokens: 16384 # a local model's batch, with its padding and replies
+accelerator: ${trainer.accelerator} # a local model takes one device
+precision: ${trainer.precision}
 cache: null # a folder for the replies; null is in $RPGCM_CACHE
 max_tokens: 512
 temperature: 0.0

@@ -48,6 +48,7 @@ def test_the_other_scripts_pass_their_arguments_through(submit):
     commands = {
         "finetune": "train.py experiment=finetune trainer=ddp run_dir=outputs/finetune-{}",
         "evaluate": "evaluate.py run_dir=outputs/evaluate-{}",
+        "hrtune": "train.py experiment=hrtune_a2 run_dir=outputs/${{name}}-{}",
         "prepare": "prepare.py job=tokenizer shard=0 shards=1",
     }
     jobs = {name: submit("finish", f"slurm/{name}.sbatch", *AWKWARD) for name in commands}

@@ -1,0 +1,146 @@
+import json
+import re
+import sys
+
+import pytest
+from scripted_server import completion, failure, scripted_server
+
+from hrtune.files import TINY, read_hrbench
+from runkit.errors import UserError
+from runkit.predictions import read_outcomes
+from workbench import cli
+from workbench.ask import ask
+from workbench.cli import CONF, load_config
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def config(tmp_path):
+    def load(*overrides):
+        settings = [
+            "task=hrbench",
+            "data.path=tiny",
+            f"llm.cache={tmp_path / 'cache'}",
+            f"run_dir={tmp_path / 'run'}",
+        ]
+        return load_config([*settings, "logger=csv", *overrides], "evaluate")
+
+    return load
+
+
+def by_question(*replies):
+    """A server's step that gives each of the tiny set's questions its own reply."""
+    questions = read_hrbench(TINY)
+    return lambda call: next(
+        r for q, r in zip(questions, replies, strict=True) if q.options[0] in call.prompt
+    )
+
+
+def test_only_the_exact_set_counts_and_what_is_no_answer_is_reported_apart(config, tmp_path):
+    # The answers are AB, BD, ACD, BD, A, ABCD, BC, AC, ACD and D. Numbers 3, 5, 8 and 9 are hard.
+    replies = [
+        "答案：B、A",
+        "答案：B",
+        "**ACD**",
+        "答案：BCD",
+        "不知道",
+        completion("答案：AB", "length"),
+        failure(500),
+    ]
+    with scripted_server(by_question(*replies, "答案：AC", "答案：A", "D")) as server:
+        served = ["llm.model=m", f"llm.base_url={server.url}", "llm.retries=0"]
+        first = ask(config(*served, "task.year=null"))
+        assert {call.body["temperature"] for call in server.calls} == {0}
+        again = ask(
+            config(*served, "task.year=null", f"against={tmp_path / 'run'}", f"run_dir={tmp_path / 'again'}")
+        )
+        test_split = ask(config(*served))
+    assert (first["n"], first["accuracy"], first["chance"]) == (10, 0.4, pytest.approx(1 / 15))
+    assert (first["hrbench_hard/n"], first["hrbench_hard/accuracy"]) == (4, 0.5)
+    assert [first[f"{kind}_n"] for kind in ("unreadable", "cut", "failed")] == [1, 1, 1]
+    assert (first["llm/calls"], again["llm/calls"], again["hrbench_hard/difference"]) == (10, 1, 0)
+    assert (test_split["n"], test_split["accuracy"], test_split["llm/calls"]) == (3, pytest.approx(2 / 3), 0)
+    assert read_outcomes(tmp_path / "again")["hrbench"].seeds[0][4].details["reply"] == "不知道"
+    assert (
+        "1 cut; 1 failed; 1 unreadable; model-written questions"
+        in (tmp_path / "again/results.md").read_text()
+    )
+
+
+def test_no_key_reaches_the_log_the_folder_or_wandb(tmp_path, monkeypatch, capfd, caplog):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with scripted_server(f"答案：A {KEY}", failure(500, f"bad {KEY}")) as server:
+        settings = [
+            "task=hrbench",
+            "data.path=tiny",
+            "llm.model=m",
+            f"llm.base_url={server.url}",
+            "llm.retries=0",
+        ]
+        monkeypatch.setattr(
+            sys, "argv", ["evaluate.py", *settings, f"llm.cache={tmp_path}", f"run_dir={tmp_path}"]
+        )
+        cli.evaluate()
+    assert server.calls[0].authorization == f"Bearer {KEY}" and list(tmp_path.glob("wandb/*/*.wandb"))
+    assert json.loads((tmp_path / "metrics.json").read_bytes())["failed_n"] == 2
+    assert KEY not in "".join(capfd.readouterr()) + caplog.text and "bad [key]" in caplog.text
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ([], "set model.name or llm.model"),
+        (["llm.model=m", f"llm.api_key_env={KEY}"], "the name of a variable"),
+        (["llm.model=m", f"llm.base_url='http://me:{KEY}@localhost/v1'"], "with no key in it"),
+        (["llm.model=m", "task=fspc"], "takes an encoder"),
+        (["llm.model=m", "data.path=null"], "set data.path"),
+        (["llm.model=m", "task.year=2030"], "no question from 2030 or later"),
+        (["llm.model=m", "task.multiple=false"], "the answer is AC: set task.multiple=true"),
+    ],
+)
+def test_a_bad_setting_says_what_to_change_and_quotes_no_key(config, overrides, message):
+    with pytest.raises(UserError, match=message) as caught:
+        ask(config(*overrides))
+    assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("task", "folder"), [("gaokao_history", "gaokao-bench"), ("agieval_history", "agieval")]
+)
+def test_a_local_model_is_scored_on_real_exam_questions(
+    config, small_qwen, shared_data, tmp_path, task, folder
+):
+    settings = [
+        f"task={task}",
+        f"data.path={shared_data / folder}",
+        f"model.name={small_qwen()}",
+        "llm.max_tokens=2",
+    ]
+    assert (
+        ask(config(*settings, "dry_run=true"))["n"] == {"gaokao_history": 287, "agieval_history": 235}[task]
+    )
+    metrics = ask(config(*settings, "data.max_test=4"))
+    assert (metrics["n"], metrics["llm/calls"], metrics["llm/completion_tokens"], metrics["chance"]) == (
+        4,
+        4,
+        8,
+        0.25,
+    )
+    assert "paper" not in (tmp_path / "run/results.md").read_text()
+
+
+def test_the_manuals_question_is_scored_beside_the_papers_figures(config, tmp_path):
+    (question,) = re.findall(r"```text\n(.*?)```", (CONF.parent / "docs/hrtune.md").read_text("utf-8"), re.S)
+    (tmp_path / "q.md").write_text(question, "utf-8")
+    with scripted_server("答案：A") as server:
+        settings = [
+            f"data.path={tmp_path / 'q.md'}",
+            "task.year=2021",
+            "llm.model=m",
+            f"llm.base_url={server.url}",
+        ]
+        assert ask(config(*settings))["accuracy"] == 1
+    assert "史料2：\n京师之钱" in server.calls[0].prompt and "推论" not in server.calls[0].prompt
+    assert re.search(r"paper: a0.*56\.5", (tmp_path / "run/results.md").read_text(), re.S)
