@@ -29,7 +29,7 @@ from hrtune.module import ChatModule
 from hrtune.weights import Pretrained
 from runkit.history import read_history
 from runkit.layout import plan_layout
-from runkit.machine import peak_bytes
+from runkit.machine import keep_freed_memory, peak_bytes
 from workbench.cli import load_config
 from workbench.hrtune import hrtune, load_conversations, load_data
 from workbench.llm_schema import HrtuneConfig
@@ -80,6 +80,8 @@ def run_trl(config: HrtuneConfig, line: Connection, settings: dict[str, Any]) ->
         def on_step_begin(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
             wait_for_turn(line, args.device, state.log_history[0]["loss"] if state.log_history else None)
 
+    if settings:  # the tuned peers get our allocator's settings too
+        keep_freed_memory()
     datasets.disable_progress_bars()
     assert config.data.path
     talks = [conversation.messages for conversation in read_files(config.data.path)[1]]
@@ -117,6 +119,8 @@ def run(name: str, config: HrtuneConfig, line: Connection) -> None:
 def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
     """The shared model and examples, and a step's tokens and targets."""
     config = load_config([*DEFAULTS, *overrides])
+    if config.batch.size % 8:
+        raise SystemExit("batch.size must be a multiple of 8, which is TRL's own batch")
     torch.manual_seed(0)
     transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**SHAPE)).save_pretrained(folder / "model")
     Pretrained(config.model.name).tokenizer.save_pretrained(folder / "model")

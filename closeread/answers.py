@@ -16,6 +16,9 @@ _MARKUP = re.compile(r"[*`$#]|__|\\(?:text|math)[a-z]{0,2}\b|\\[()\[\], ]")
 _LOWER_CASE = re.compile(
     r"(?:\A|(?<=[:是为选])|(?<=answer is)) ?\(?[a-h](?:[,、] ?[a-h]){0,7}\)?[.。]?$", re.M
 )
+_IN_ORDER = re.compile(r"(?<=答案:) ?a?b?c?d?(?=[.。]?$)", re.M)  # "ac", but not "bad"
+_RANGE = re.compile(r"(?<![A-Za-z0-9])([A-H]) ?[-~至到] ?([B-H])(?![A-Za-z0-9])")
+_DOTTED = re.compile(r"(?<=[ :][A-H])\. (?=[A-H]\.?$|[A-H]\. [A-H](?![a-z]))", re.M)  # "A. C. D."
 
 # Not a part of a word, nor the English article or pronoun, nor a date's era.
 _WORD = (
@@ -37,7 +40,8 @@ _ANSWER = (
     r"|(?i:(?<![a-z/])answers?(?: to (?:this|the) question)?(?![a-z]))"
 )
 _CHOICE = (
-    r"(?<!不)(?:正确|符合题意|最佳|最合适|最恰当)的?(?:选项|说法|一项|项)?(?=[是为有:]|应|包括)|选择?(?!项)"
+    r"(?<!不)(?<!不能)(?:正确|符合题意|最佳|最合适|最恰当|成立)的?(?:选项|说法|一项|项)?(?=[是为有:]|应|包括)"
+    r"|选择?(?!项)"
     r"|(?i:\b(?:(?:correct|right|best) (?:option|choice|statement)s?|choose|select|pick)\b)"
 )
 _STATED = re.compile(rf"(?:{_ANSWER}){_LINK}{_LETTERS}", re.M)
@@ -56,12 +60,14 @@ _DENIED = re.compile(r"(?:不[能应可]?该?|[未别勿误错]|错误的|排除
 _SETTLED = re.compile(r"(?:排除|选|不是|(?:错误|不正确)的[是有])\Z")
 _UNDECIDED = re.compile(rf" ?,? ?(?:或者?是?|还是|or ) ?{_NAMED}|吗| ?\?")
 
-_RIGHT = r"(?:正确|对(?![\u4e00-\u9fff])|符合题意|当选|[√✓✔]|(?i:correct|right|true)\b)(?![吗?]|与否)"
-_WRONG = r"(?:错误|错|有误|不正确|不对|不符|不选|排除|[×✗✘]|(?i:incorrect|wrong|false|not)\b)"
+_RIGHT = r"(?:正确|对(?![\u4e00-\u9fff])|符合(?:题意|史料)|(?:能够?|可以)?成立(?![于了])|当选|[√✓✔]"
+_RIGHT += r"|(?i:correct|right|true)\b)(?![吗?]|与否)"
+_WRONG = r"(?:错误|错|有误|不正确|不对|不符|不能?成立|不选|排除|[×✗✘]|(?i:incorrect|wrong|false|not)\b)"
 _IS = r"(?:[ :.\-—\"(]|的?(?:说法|表述)|[两三四]项|均|都|也|是|(?:is|are|both|all|also)\b){0,6}+"
 _VERDICT = re.compile(rf"{_IS}(?:(?P<right>{_RIGHT})|{_WRONG})")
 _VERDICT_IN_LINE = re.compile(
-    rf"(?:(?<=[ ,.。;:(—项])|(?<=说法)|(?<=表述))(?:(?P<right>{_RIGHT})|{_WRONG})(?![a-z的地了]| [a-z])|无关"
+    rf"(?:(?<=[ ,.。;:(—项])|(?<=说法)|(?<=表述))(?:(?P<right>{_RIGHT})|{_WRONG})(?![a-z的地了]| [a-z])"
+    r"|与(?:材料|史料|题意|题干|主旨)无关"
 )
 _ANY = re.compile(_LETTERS, re.M)
 _ALONE = re.compile(rf"^ ?{_LETTERS}[.。]? ?$", re.M)
@@ -70,8 +76,8 @@ _BOLD = re.compile(r"\*\*([A-Z][A-Z、, 和]{0,30})\*\*")
 
 # An option written out: "C. 山东、山西".
 _LABEL = r"(?<![A-Za-z0-9])\(?(?P<letter>[A-Z])(?:[.、:)]|项:|选项:)(?![A-Z]\.)"
-_TEXT = r"(?P<text>(?:(?![ ,、;和]\(?[A-Z][.、:)])[^\n]){1,300}+)"
-_ITEM = re.compile(rf"[\s,、;和\-]{{0,6}}{_LABEL}{_TEXT}")
+_TEXT = r"(?P<text>(?:(?![ ,、;和。]\(?[A-Z][.、:)])[^\n]){1,300}+)"
+_ITEM = re.compile(rf"[\s,、;和。\-]{{0,6}}{_LABEL}{_TEXT}")
 _ITEM_LINE = re.compile(rf"^[ \-]{{0,3}}(?:选项)?{_LABEL}(?P<text>[^\n]{{1,300}})", re.M)
 _RUNS_ON = re.compile(r"(?<=[A-Z项]) ?(?!because|since|as |因为|理由|原因|解[析释]|分析|[两三四]|这)\w")
 _CLOSED = re.compile(
@@ -96,7 +102,11 @@ def extract_answer(text: str, options: int, *, multiple: bool, cut: bool = False
         text, cut = f"答案:{field}", False
     bold = {_letters_in(letters) for letters in _BOLD.findall(text)}
     text = re.sub(r"[ \t]+", " ", _MARKUP.sub("", text)).strip(" \t").lstrip()
-    text = _LOWER_CASE.sub(lambda match: match[0].upper(), text)
+    for lower_case in (_LOWER_CASE, _IN_ORDER):
+        text = lower_case.sub(lambda match: match[0].upper(), text)
+    text = _RANGE.sub(
+        lambda m: "".join(map(chr, range(ord(m[1]), ord(m[2]) + 1))) or m[0], _DOTTED.sub("、", text)
+    )
     letters = _choice(text, options, multiple, cut)
     if letters is None and not cut and len(bold) == 1 and not any(_verdicts(text)):
         letters = bold.pop()
@@ -110,6 +120,14 @@ def _choice(text: str, options: int, multiple: bool, cut: bool) -> str | None:
     if cut and _UNSTATED.search(text):
         return ""
     stated = sorted([*_STATED.finditer(text), *_STATED_AFTER.finditer(text)], key=re.Match.end)
+    if multiple and stated and "答案" in stated[0][0]:  # "答案:AC。解析:…故选A;…故选C" corrects nothing
+        listed = set(_letters_in(stated[0]["letters"]))
+        firsts = [_letters_in(match["letters"].partition(";")[0]) for match in stated]
+        stated[1:] = [
+            m
+            for m, first in zip(stated[1:], firsts[1:], strict=True)
+            if "答案" in m[0] or first not in listed
+        ]
     alone = list(_ALONE.finditer(text))
     if len({_letters_in(match["letters"]) for match in alone}) > 1:  # they are headings
         alone = []

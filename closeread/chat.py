@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from jinja2 import TemplateError
@@ -11,6 +12,9 @@ from runkit.errors import UserError, first_line
 Message = Mapping[str, str]  # "role" and "content"
 
 _FENCE = "\ufdd0"  # a noncharacter, which no text has any use for
+# Some templates print the date, and a run or a cached reply must mean the same tomorrow.
+_TODAY = datetime(2025, 1, 1)
+_NOW = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 
 
 class ChatFormat:
@@ -22,6 +26,7 @@ class ChatFormat:
                 f"{tokenizer.name_or_path}: has no chat template: name its chat or instruct version"
             )
         self.tokenizer = tokenizer
+        self._template = _NOW.sub(lambda call: repr(_TODAY.strftime(call[2])), tokenizer.get_chat_template())
         self._specials = {
             t.content: number for number, t in tokenizer.added_tokens_decoder.items() if t.special
         }
@@ -65,7 +70,9 @@ class ChatFormat:
 
         safe = [{**message, "content": self._special.sub(fenced, message["content"])} for message in messages]
         try:
-            return self.tokenizer.apply_chat_template(safe, add_generation_prompt=reply_next, tokenize=False)
+            return self.tokenizer.apply_chat_template(
+                safe, add_generation_prompt=reply_next, tokenize=False, chat_template=self._template
+            )
         except TemplateError as error:
             raise UserError(f"the chat template refuses this conversation ({first_line(error)})") from error
 

@@ -22,9 +22,9 @@ OVERLAP, COPY = 0.2, 0.5
 _BOILERPLATE = 50  # a run that more texts have is an instruction, such as 阅读下面的文言文
 
 
-def letters(text: str) -> str:
-    """Without punctuation, numbers and spaces, and in simplified characters."""
-    return re.sub(r"[\W\d_]+", "", _converter().convert(text))
+def letters(text: str, digits: bool = False) -> str:
+    """Without punctuation and spaces, and in simplified characters. Digits are often footnotes' marks."""
+    return re.sub(r"[\W_]+" if digits else r"[\W\d_]+", "", _converter().convert(text))
 
 
 def find_overlap(train: Sequence[Question], test: Sequence[Question]) -> list[set[int]]:

@@ -134,10 +134,10 @@ def _options(record: Record) -> tuple[tuple[str, ...], int]:
         )
     if "" in options:  # no error, because published sets have such questions, and count them
         log.warning("%s: option %s is empty", record.place, ascii_uppercase[options.index("")])
-    return _unlettered(options), first
+    return unlettered(options), first
 
 
-def _unlettered(options: Sequence[str]) -> tuple[str, ...]:
+def unlettered(options: Sequence[str]) -> tuple[str, ...]:
     def bare(letter: str, option: str) -> str:
         lead = _LETTERED.match(option)
         return option[lead.end() :] if lead and plain(lead[1]) == letter.lower() else option

@@ -20,6 +20,7 @@ _CITATION = re.compile(
     r"[（(]\s*((?:史料|推论)\s*\d{1,3}(?:\s*[、，,和+＋]\s*(?:史料|推论)?\s*\d{1,3})*)\s*[)）]"
 )
 _BARE = re.compile(r"推论\s*(\d{1,3})\s*(?=[+＋，,、和]|$)")
+_MENTION = re.compile(r"(史料|推论)\s*(\d{1,3})")  # in a citation, or in the prose
 _BETWEEN = re.compile(r"[\s+＋，,、；;。]*(?:和(?=推论))?")
 _BULLET = re.compile(r"^\s*(?:\d{1,2}[.．、]\s|[-*]\s(?![>＞]))")
 
@@ -39,6 +40,14 @@ class Row:
     conclusion: str
     deduction: int | None = None  # its own number, by which later rows cite it. The last row needs none
     verdict: tuple[str, bool] | None = None  # an option's letter, and whether the row proves it
+
+    @property
+    def prose(self) -> str:
+        return "".join(premise.text for premise in self.premises) + self.conclusion
+
+    def mentions(self, kind: str) -> bool:
+        """Whether its prose, and not only a citation, names a 史料 or a 推论 by number."""
+        return any(match[1] == kind for match in _MENTION.finditer(self.prose))
 
 
 def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
@@ -66,7 +75,7 @@ def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
         if not conclusion:
             raise fault(arrow.start(), "has nothing after its ->")
         known = {row.deduction for row in rows}
-        premises = []
+        premises, began = [], at
         while (at := _BETWEEN.match(text, at, arrow.start()).end()) < arrow.start():  # type: ignore[union-attr]
             if not (
                 found := _BARE.match(text, at, arrow.start()) or _CITATION.search(text, at, arrow.start())
@@ -81,11 +90,17 @@ def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
             at = found.end()
         if not premises:
             raise fault(arrow.start(), "has nothing before its ->")
-        number, letter, judged = label.groups() if label else (None, None, None)
-        if label and number and int(number) in known:
-            raise fault(label.start(), f"concludes 推论{number} a second time")
+        for mention in _MENTION.finditer(text, began, label.start() if label else len(text)):
+            number = int(mention[2])
+            if mention[1] == "史料" and not 1 <= number <= sources:
+                raise fault(mention.start(), f"cites 史料{number}, and there are {sources} sources")
+            if mention[1] == "推论" and number not in known:
+                raise fault(mention.start(), f"cites 推论{number}, which no earlier row concludes")
+        own, letter, judged = label.groups() if label else (None, None, None)
+        if label and own and int(own) in known:
+            raise fault(label.start(), f"concludes 推论{own} a second time")
         verdict = (chr(ord(letter.upper()) % 0xFEE0), judged == "正确") if letter else None
-        rows.append(Row(tuple(premises), conclusion, int(number) if number else None, verdict))
+        rows.append(Row(tuple(premises), conclusion, int(own) if own else None, verdict))
         at = label.end() if label else len(text)
     return tuple(rows)
 

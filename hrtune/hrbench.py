@@ -7,7 +7,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from closeread.questions import Question
-from closeread.sources import answer_letters
+from closeread.sources import answer_letters, unlettered
 from hrtune.chains import Row, format_chain, parse_chain
 from runkit.cache import fingerprint
 from runkit.errors import UserError
@@ -79,6 +79,7 @@ def from_record(record: Record) -> HistoryQuestion:
         return tuple(record.as_text(item, f"each of {name}").strip() for item in record.list(name))
 
     sources, options = texts("sources"), texts("options")
+    options = unlettered(options) if len(options) <= len(ascii_uppercase) else options
     chains = [
         parse_chain([(f"{record.place}, option {letter}", line) for line in text.split("\n")], len(sources))
         for letter, text in zip(

@@ -41,7 +41,10 @@ def from_record(record: Record) -> Conversation:
             turns += zip(
                 ("user", "assistant"), (record.as_text(text, "history") for text in pair), strict=True
             )
-        parts = [record.text("instruction"), record.text("input", optional=True)]
+        parts = [
+            record.text("instruction", optional=bool(record.get("input"))),
+            record.text("input", optional=True),
+        ]
         turns += [("user", "\n".join(filter(None, parts))), ("assistant", record.text("output"))]
     spoken = turns[turns[0][0] == "system" :] if turns else []
     if not spoken or [role for role, _ in spoken] != ["user", "assistant"] * (len(spoken) // 2):
@@ -68,4 +71,6 @@ def write_alpaca(path: Path, conversations: Iterable[Conversation]) -> None:
 def _turn(message: Record) -> tuple[str, str]:
     if (role := _ROLES.get(plain(message.text(("role", "from"))))) is None:
         raise message.error(f"the role {message.text(('role', 'from'))!r} is not system, user or assistant")
+    if message.get(("tool_calls", "function_call")) or message.get("weight") == 0:
+        raise message.error("tool calls, and replies of weight 0, are not supported")
     return role, message.text(("content", "value"), strip=False)

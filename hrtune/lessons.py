@@ -10,7 +10,7 @@ from hrtune.instructions import Conversation
 
 INTERPRET = "请说明下面这则史料反映了什么。"
 DEDUCE = "请先说明下面每则史料反映了什么，再综合它们得出一个推论。"
-_PREFIX = 8  # an option of at least this many letters is looked for in the rows of other questions too
+_PREFIX = 4  # an option of at least this many letters is looked for in the rows of other questions too
 
 
 def make_lessons(
@@ -28,19 +28,23 @@ def make_lessons(
     """
     holds_an_option = _option_finder(everything)
     lessons: dict[object, Conversation] = {}
-    counts = Counter(used=0, option=0, deduction=0)
+    counts = Counter(used=0, option=0, deduction=0, numbered=0)
     for question in questions:
-        own = [text for option in question.options if (text := letters(option))]
+        own = [text for option in question.options if (text := _bare(option))]
         for chain in question.chains:
             for number, row in enumerate(chain, 1):
                 cited = [question.sources[n - 1] for premise in row.premises for n in premise.sources]
-                texts = [letters(t) for t in (*cited, "".join(p.text for p in row.premises) + row.conclusion)]
+                texts = [_bare(text) for text in (*cited, row.prose)]
                 leaks = any(holds_an_option(text) or any(option in text for option in own) for text in texts)
                 # A last row states or refutes its option, in whatever words.
-                if leaks or row.verdict or number == len(chain) or "选项" in texts[-1]:
+                if leaks or row.verdict or number == len(chain) or "选项" in row.prose:
                     counts["option"] += 1
-                elif any(premise.deductions for premise in row.premises):
+                elif any(premise.deductions for premise in row.premises) or row.mentions("推论"):
                     counts["deduction"] += 1
+                elif row.mentions(
+                    "史料"
+                ):  # by a number that means nothing once the sources are numbered afresh
+                    counts["numbered"] += 1
                 else:
                     counts["used"] += 1
                     for asked, reply in _exchanges(question.sources, row, sets, cite):
@@ -65,9 +69,13 @@ def _exchanges(
         yield f"{DEDUCE}\n{listed}", f"{' + '.join(filter(None, parts))} -> {row.conclusion}（推论）"
 
 
+def _bare(text: str) -> str:
+    return letters(text, digits=True)
+
+
 def _option_finder(questions: Sequence[HistoryQuestion]) -> Callable[[str], bool]:
     by_start: dict[str, set[str]] = {}
-    for option in (letters(option) for question in questions for option in question.options):
+    for option in (_bare(option) for question in questions for option in question.options):
         if len(option) >= _PREFIX:
             by_start.setdefault(option[:_PREFIX], set()).add(option)
 

@@ -1,6 +1,6 @@
 """Tokenized conversations, and the micro-batches in which they lie end to end with no padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -69,20 +69,24 @@ class TrainingBatches(Dataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         step, part = divmod(index, self.parts)
-        places = (
-            divmod(n, len(self.examples)) for n in range(step * self.step_size, (step + 1) * self.step_size)
-        )
-        chosen = [
-            self.examples[_order(len(self.examples), self.seed, epoch)[place]] for epoch, place in places
-        ]
+        hands = self.deal(step)
+        targets = sum(int(example.targets.sum()) for hand in hands for example in hand)
+        return pack(hands[part]) | {"share": targets / self.parts}
+
+    def deal(self, step: int) -> list[list[Encoded]]:
+        count, first = len(self.examples), step * self.step_size
+        places = (divmod(number, count) for number in range(first, first + self.step_size))
+        chosen = [self.examples[_order(count, self.seed, epoch)[place]] for epoch, place in places]
         hands: list[list[Encoded]] = [[] for _ in range(self.parts)]
         sizes = [0] * self.parts
         for example in sorted(chosen, key=lambda example: -len(example.ids)):
             hands[lightest := sizes.index(min(sizes))].append(example)
             sizes[lightest] += len(example.ids)
-        return pack(hands[part]) | {
-            "share": sum(int(example.targets.sum()) for example in chosen) / self.parts
-        }
+        return hands
+
+    def sizes(self, steps: int) -> Iterator[int]:
+        """The tokens of each micro-batch."""
+        return (sum(len(e.ids) for e in hand) for step in range(steps) for hand in self.deal(step))
 
 
 class ValidationBatches(Dataset[Batch]):
@@ -104,10 +108,16 @@ class ValidationBatches(Dataset[Batch]):
         return pack(self._batches[index])
 
 
-def count_parts(examples: Sequence[Encoded], step_size: int, ranks: int, tokens: int) -> int:
-    """Into how many micro-batches a step is dealt, so that one holds about `tokens` at most, on average."""
-    mean = np.mean([len(example.ids) for example in examples])
-    return ranks * min(int(np.ceil(step_size * mean / ranks / tokens)), step_size // ranks)
+def fitting_batches(
+    examples: Sequence[Encoded], *, step_size: int, steps: int, ranks: int, tokens: int, seed: int
+) -> TrainingBatches:
+    """With the fewest parts that keep every micro-batch within `tokens`, or the longest example."""
+    limit = max(tokens, *(len(example.ids) for example in examples))
+    for parts in range(ranks, step_size + 1, ranks):
+        batches = TrainingBatches(examples, step_size, parts, seed)
+        if all(size <= limit for size in batches.sizes(steps)):
+            break
+    return batches
 
 
 @lru_cache(maxsize=2)

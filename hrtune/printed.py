@@ -18,6 +18,7 @@ _SECTION = re.compile(r"(选项|正确答案|历史推理过程)\s*(?:[:：](.*)
 _SOURCE = re.compile(r"史料\s*(\d{1,3})\s*(?:[:：](.*)|$)")
 _OPTION = re.compile(r"(?:[-*]\s*)?([A-ZＡ-Ｚ])\s*[.．、:：](.*)")
 _CHAIN = re.compile(r"(?:\d{1,2}\s*[.．、]\s*)?选项\s*([A-ZＡ-Ｚ])\s*(?:[:：](.*)|$)")
+_ASKS = re.compile(r"^(?:问题?[:：]|.{0,12}(?:下列|以下|哪些).*(?:选项|说法|观点))")
 _TITLE = re.compile(r"#(?!.*正确答案)|A\.\d\.\d\s|[-=_*]{3,}$")  # Markdown's, or the appendix's
 
 
@@ -44,7 +45,11 @@ def _question(block: Sequence[Line]) -> HistoryQuestion:
     place = block[0][0]
     sections: dict[str, list[Line]] = {"": []}
     current = sections[""]
+    labels: dict[str, str] = {}
     for where, line in block:
+        if label := _FIELD.match(line):
+            labels[_FIELDS[label[1]]] = label[2]
+            continue
         if heading := _SECTION.match(line):
             if heading[1] in sections:
                 raise UserError(f"{where}: a second {heading[1]}: does each question open with {_START}?")
@@ -59,7 +64,9 @@ def _question(block: Sequence[Line]) -> HistoryQuestion:
     for lines, expected in ((stray, "A. and an option"), (loose, "1. 选项A：")):
         if lines:
             raise UserError(f"{lines[0][0]}: expected {expected}")
-    fields = Record(place, {_FIELDS[m[1]]: m[2] for _, line in opening if (m := _FIELD.match(line))})
+    if sources and len(sources[-1]) > 1 and _ASKS.search((last := sources[-1][-1])[1]):
+        raise UserError(f"{last[0]}: this reads as part of the last source: put the question before 史料1")
+    fields = Record(place, labels)
     texts = tuple("".join(text for _, text in lines) for lines in options)
     where, answer = sections["正确答案"][0][0], "".join(text for _, text in sections["正确答案"])
     return HistoryQuestion(
@@ -67,7 +74,7 @@ def _question(block: Sequence[Line]) -> HistoryQuestion:
         texts,
         answer_letters(Record(where, {}), answer, texts),
         tuple(parse_chain(lines, len(sources)) for lines in chains),
-        "".join(line for _, line in opening if not _FIELD.match(line)) or STEM,
+        "".join(line for _, line in opening) or STEM,
         fields.text("paper", optional=True),
         whole_number(fields, "year"),
         whole_number(fields, "difficulty"),

@@ -12,11 +12,10 @@ from torch.nn import functional as F
 from runkit import world
 from runkit.errors import SharedError
 from runkit.items import Batch, Items, Probabilities, SortedBatches
+from runkit.machine import DTYPES
 from runkit.module import Optimization, TrainingModule
 from runkit.predictions import Prediction
 from runkit.scores import measure
-
-_HALVES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
 def default_tokens(accelerator: str) -> int:
@@ -68,7 +67,7 @@ def probabilities(
     outputs: dict[int, Probabilities] = {}
     for index in batches:
         batch = move_data_to_device(source[index], device)
-        with torch.autocast(device.type, _HALVES.get(precision), enabled=precision in _HALVES):
+        with torch.autocast(device.type, DTYPES[precision], enabled=precision != "32-true"):
             outputs |= _by_item(network(batch).float(), batch)
     return outputs
 

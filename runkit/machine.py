@@ -15,6 +15,7 @@ from lightning.fabric.utilities.throughput import get_available_flops
 
 from runkit.errors import UserError
 
+DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}  # of the matmuls
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -57,7 +58,7 @@ def peak_bytes(device: torch.device) -> int:
 @cache
 def peak_flops(device: torch.device, precision: str) -> float:
     """The data sheet's figure for a GPU that Lightning knows. For any other device, a measured one."""
-    dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision, torch.float32)
+    dtype = DTYPES[precision]
     if device.type == "cuda":
         if torch.cuda.get_device_name(device) == "NVIDIA H200" and dtype != torch.float32:
             return 989e12  # Lightning's table has this card under another name

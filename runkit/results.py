@@ -38,7 +38,8 @@ def report(results: Sequence[Result], suite: bool = False) -> tuple[dict[str, fl
     Outside a suite, any results after the first are subsets of it.
     """
     figures = [result.figures() for result in results]
-    scores, rows = {}, []
+    scores: dict[str, float] = {}
+    rows = []
     for index, (result, own) in enumerate(zip(results, figures, strict=True)):
         prefix = f"{result.outcome.task}/" if suite or index else ""
         scores |= {prefix + name: value for name, value in own.items()}

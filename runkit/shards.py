@@ -39,12 +39,11 @@ class Shard:
         return replace(self, start=self.start + begin, values=self.values[begin:end], replicated=False)
 
 
-def allocate(weights: Iterable[nn.Parameter]) -> None:
+def allocate(weights: Iterable[nn.Parameter], dtype: torch.dtype | None = None) -> None:
     """Give host memory, with no values yet, to those on the meta device. Tied weights stay tied."""
     for weight in (weight for weight in weights if weight.is_meta):
-        torch.utils.swap_tensors(
-            weight, nn.Parameter(torch.zeros_like(weight, device="cpu"), weight.requires_grad)
-        )
+        values = torch.zeros_like(weight, device="cpu", dtype=dtype)
+        torch.utils.swap_tensors(weight, nn.Parameter(values, weight.requires_grad))
 
 
 def buffer_shards(module: nn.Module) -> dict[str, Shard]:

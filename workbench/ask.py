@@ -16,6 +16,7 @@ from hrtune.files import TINY, read_hrbench, resolve
 from hrtune.hrbench import HARD, split_by_year
 from runkit.errors import UserError
 from runkit.git_assets import GitFolder
+from runkit.layout import rank_variables
 from runkit.loggers import Tracking
 from runkit.predictions import Outcome, Prediction, read_outcomes
 from runkit.results import Result
@@ -35,6 +36,8 @@ _RULES = {
 
 def ask(config: AskConfig) -> dict[str, float]:
     """Replies are cached as they come, so the same command goes on after a kill. Returns the metrics."""
+    if int((rank_variables() or {}).get("WORLD_SIZE", 1)) > 1:
+        raise UserError(f"task={config.task.name} runs as one process: start one task, or serve the model")
     questions = at_most(_read(config), config.data.max_test)
     if several := next((q for q in questions if len(q.answer) > 1 and not config.task.multiple), None):
         raise UserError(f"{several.place}: the answer is {several.answer}: set task.multiple=true")

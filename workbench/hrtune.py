@@ -33,6 +33,7 @@ from runkit.run import start_run
 from runkit.run_folder import check_rerun, write_metrics
 from runkit.splits import hold_out
 from workbench.llm_schema import HrtuneConfig
+from workbench.publishing import forget_scores
 
 log = logging.getLogger(__name__)
 
@@ -94,8 +95,8 @@ def load_conversations(config: HrtuneConfig) -> tuple[list[Conversation], dict[s
     lessons, rows = make_lessons(train, questions, data.sets, data.cite)
     log.info(
         "%d of %d questions are trained on. Of their chains' rows, %d are used; %d hold or judge an option, "
-        "and %d start from a deduction.",
-        *(len(train), len(questions), rows["used"], rows["option"], rows["deduction"]),
+        "%d start from a deduction, and %d name a source's number in their prose.",
+        *(len(train), len(questions), *rows.values()),
     )
     if not lessons and not conversations:
         raise UserError(
@@ -150,15 +151,25 @@ def _tokens(config: HrtuneConfig, layout: Layout) -> int:
     return config.batch.tokens or (4096 if layout.accelerator == "cuda" else 1024)
 
 
+def _batches(config: HrtuneConfig, layout: Layout, data: Data) -> packing.TrainingBatches:
+    sizes = {
+        "step_size": config.batch.size,
+        "steps": config.trainer.max_steps,
+        "tokens": _tokens(config, layout),
+    }
+    return packing.fitting_batches(data.train, **sizes, ranks=layout.ranks, seed=config.seed)
+
+
 def _dry_run(config: HrtuneConfig, source: Pretrained) -> dict[str, float]:
     """Needs the model's config alone, and its tokenizer if there is data to count."""
-    plan = load_data(config, source).counts if config.data.path else {}
+    data = load_data(config, source) if config.data.path else None
+    plan = dict(data.counts) if data else {}
     for layout in intended_layouts(**config.trainer.placement):
         _check_batch(config, layout)
         network = _network(config, source, layout)
-        # Dealing leaves a micro-batch at most one example above the mean.
-        most = -(-config.batch.size // layout.ranks) * config.batch.length
-        tokens = min(_tokens(config, layout) + config.batch.length, most)
+        tokens = max(_tokens(config, layout), config.batch.length)
+        if data:
+            tokens = max(_batches(config, layout, data).sizes(config.trainer.max_steps))
         work = workload(network, layout, tokens, config.trainer.activation_checkpointing)
         needed, where = footprint(work, layout), "GPU" if layout.accelerator == "cuda" else "CPU rank"
         host = f", and {needed.offloaded / GIB:.1f} GiB of its host's" * bool(needed.offloaded)
@@ -173,7 +184,8 @@ def _dry_run(config: HrtuneConfig, source: Pretrained) -> dict[str, float]:
         plan |= {f"{layout.accelerator}_gib": needed.device / GIB, "trained_parameters": work.trained}
         plan["parameters"] = sum(weight.numel() for weight in network.parameters())
     log.info(
-        "%s parameters, of which %s are trained, for %d steps of %d examples. A checkpoint takes %.1f GiB.",
+        "%s parameters, of which %s are trained, for %d steps of %d examples. "
+        "A checkpoint takes %.1f GiB on disk, and as much of the hosts' memory while it is written.",
         *(f"{plan[name]:,}" for name in ("parameters", "trained_parameters")),
         *(config.trainer.max_steps, config.batch.size, 12 * plan["trained_parameters"] / GIB),
     )
@@ -184,15 +196,15 @@ def _train(config: HrtuneConfig, layout: Layout, data: Data, record: dict[str, A
     """One rank's part. Rank 0 also exports."""
     quiet_transformers()
     keep_freed_memory()
-    tokens = _tokens(config, layout)
-    parts = packing.count_parts(data.train, config.batch.size, layout.ranks, tokens)
+    batches = _batches(config, layout, data)
     schedule = Schedule(
-        accumulation=parts // layout.ranks,
+        accumulation=batches.parts // layout.ranks,
         loader_workers=config.batch.workers,
         seed=config.seed,
         **config.trainer.model_dump(include=set(Schedule.__dataclass_fields__)),
     )
     with start_run(config.run_dir, record, _FIXED, Tracking(**config.logger.model_dump())) as run:
+        forget_scores(run.folder)
         with world.together():
             source = Pretrained(config.model.name)
             module = ChatModule(
@@ -203,8 +215,8 @@ def _train(config: HrtuneConfig, layout: Layout, data: Data, record: dict[str, A
         log.info("Training %.1fM parameters on %s, for %.2g epochs", trained / 1e6, layout, epochs)
         fitted = fit(
             module,
-            packing.TrainingBatches(data.train, config.batch.size, parts, config.seed),
-            packing.ValidationBatches(data.heldout, tokens),
+            batches,
+            packing.ValidationBatches(data.heldout, _tokens(config, layout)),
             layout=layout,
             schedule=schedule,
             run_dir=run.folder,

@@ -1,10 +1,10 @@
 """The type and range of the keys of HR-tuning, and of scoring an LLM. Their meanings are in conf/."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from closeread.llm.credentials import checked_url, read_key
 from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section
 from workbench.task_schema import DataPath, GitSource, ModelName, Name
 
@@ -71,14 +71,10 @@ class Llm(Section):
 
     @model_validator(mode="after")
     def _holds_no_key(self) -> Self:
-        """Not checked field by field, because that error would quote the value."""
-        url = self.base_url
-        if url is not None and (not url.startswith(("http://", "https://")) or set(url) & set("@?#")):
-            raise ValueError("base_url must be http(s)://host/path, with no key in it: see llm.api_key_env")
-        if not re.fullmatch("[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise ValueError(
-                "api_key_env must be the name of a variable, such as OPENAI_API_KEY, not the key"
-            )
+        """Here, before the config is saved anywhere."""
+        key = read_key(self.api_key_env)
+        if self.base_url is not None:
+            checked_url(self.base_url, key)
         return self
 
 

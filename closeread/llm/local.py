@@ -17,14 +17,8 @@ from closeread.chat import ChatFormat
 from closeread.llm.exchange import Deliver, Reply, Request
 from runkit.cache import fingerprint
 from runkit.errors import UserError, first_line
-from runkit.machine import pick_accelerator, pick_precision
+from runkit.machine import DTYPES, pick_accelerator, pick_precision
 
-# With no optimizer to need fp32 weights, "mixed" would only double the memory.
-_DTYPES = {
-    "32-true": torch.float32,
-    "bf16-mixed": torch.bfloat16,
-    "16-mixed": torch.float16,
-}
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
 
 
@@ -166,13 +160,14 @@ class _Sampler:
 def _placement(accelerator: str, precision: str) -> tuple[str, torch.dtype]:
     for key, value, known in (
         ("accelerator", accelerator, ("auto", "cpu", "cuda")),
-        ("precision", precision, ("auto", *_DTYPES)),
+        ("precision", precision, ("auto", *DTYPES)),
     ):
         if value not in known:
             raise UserError(f"llm.{key}={value}: choose one of {', '.join(known)}")
     try:
         device = pick_accelerator(accelerator)
-        return device, _DTYPES[pick_precision(precision, device)]
+        # With no optimizer to need fp32 weights, "mixed" would only double the memory.
+        return device, DTYPES[pick_precision(precision, device)]
     except UserError as error:
         raise UserError(str(error).replace("trainer.", "llm.")) from error
 

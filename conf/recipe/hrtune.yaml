@@ -20,7 +20,7 @@ data:
 batch:
   length: 2048 # tokens in an example
   size: 16 # examples in an optimizer step, over all devices
-  tokens: null # in one device's forward pass, on average; null is 4,096 on a GPU and 1,024 on a CPU
+  tokens: null # the most in one device's forward pass; null is 4,096 on a GPU and 1,024 on a CPU
   workers: 0 # loader processes for each device
 
 optimizer: # AdamW

@@ -14,6 +14,7 @@ from torch import Tensor
 from runkit.errors import import_extra
 from runkit.footprint import ZERO_BUCKET
 from runkit.layout import Layout
+from runkit.machine import DTYPES
 from runkit.shards import Shard, allocate, buffer_shards
 from runkit.strategies.base import MOMENTS, Resumable
 
@@ -31,6 +32,7 @@ class Zero(Resumable, DeepSpeedStrategy):
         # CPU ranks would first compile a shared-memory transport. gloo does.
         self.deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 
+        self.dtype = DTYPES[layout.precision]
         self.stage = int(layout.strategy.removeprefix("zero"))
         zero: dict[str, Any] = {
             "stage": self.stage,
@@ -80,8 +82,8 @@ class Zero(Resumable, DeepSpeedStrategy):
         # A module on the meta device gets its memory a layer at a time, each divided before the next.
         for layer in module.modules():
             if waiting := [weight for weight in layer.parameters(recurse=False) if weight.is_meta]:
-                allocate(waiting)
-                self.deepspeed.zero.Init(layer, config_dict_or_path=self.config, dtype=waiting[0].dtype)
+                allocate(waiting, self.dtype)  # DeepSpeed casts no weight that is already divided
+                self.deepspeed.zero.Init(layer, config_dict_or_path=self.config, dtype=self.dtype)
         self._initialize_deepspeed_train(module)
 
     def backward(self, closure_loss: Tensor, optimizer: Any, *args: Any, **kwargs: Any) -> Tensor:

@@ -7,6 +7,15 @@ from closeread.answers import extract_answer
 READABLE = {
     "AC": [
         "答案：A、C",
+        "答案：A，C成立",
+        "答案：A，C符合史料。",
+        "答案：A. 汉朝的财政由匮乏转为充足。C. 汉初轻徭薄赋。",
+        "答案：\nA. 财政充足。\nC. 此事与财政无关。",
+        "答案：A. C.",
+        "答案：ac",
+        "选项A和C能够成立。",
+        "能够成立的选项是A、C。",
+        "选项A成立，选项B不成立，选项C成立，选项D不能成立。",
         "**AC**",
         "ＡＣ",
         "C, A",
@@ -116,6 +125,22 @@ def test_no_clear_choice_is_no_answer(text):
     ["答案：A正确，B错误，C正确", "答案：\nA. 正确\nB. 错误\nC. 正确", "A正确，故选A；B错误；C正确，故选C。"],
 )
 def test_options_that_are_chosen_one_by_one_all_count(text):
+    assert extract_answer(text, 4, multiple=True) == "AC"
+
+
+@pytest.mark.parametrize("text", ["答案：A-C", "答案：A至C", "答案：A. B. C.", "答案：A，B，C成立"])
+def test_a_range_or_a_dotted_list_is_read_whole(text):
+    assert extract_answer(text, 4, multiple=True) == "ABC"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "答案：AC\n解析：A项，符合，故选A；B项，排除；C项，有据，故选C。",
+        "答案：A、C\n\n解析：选项A符合史料1，因此选A。",
+    ],
+)
+def test_explaining_one_of_several_answers_takes_none_back(text):
     assert extract_answer(text, 4, multiple=True) == "AC"
 
 

@@ -45,7 +45,12 @@ def test_the_papers_three_samples_parse(samples):
     wrapped, comma = samples[0].chains[0][1], samples[2].chains[3][0]
     assert [(p.sources, p.deductions) for p in wrapped.premises] == [((), (1,)), ((1,), ()), ((13,), ())]
     assert [premise.sources for premise in comma.premises] == [(1,), (5,)] and "嘉靖" in samples[2].stem
-    assert make_lessons(samples, samples, BOTH, True)[1] == {"used": 16, "option": 12, "deduction": 0}
+    assert make_lessons(samples, samples, BOTH, True)[1] == {
+        "used": 16,
+        "option": 12,
+        "deduction": 0,
+        "numbered": 0,
+    }
 
 
 @pytest.mark.parametrize(
@@ -73,6 +78,8 @@ def test_a_chain_may_be_wrapped_anywhere():
         ("史料2", "史料0", "line 1: row 1 of the chain cites 史料0"),
         ("推论1 +", "推论2 +", "line 2: row 2 of the chain cites 推论2, which no earlier row concludes"),
         ("乙（史料1）", "推论1", "line 1: row 1 of the chain cites 推论1"),
+        ("乙", "推论9表明乙", "line 1: row 1 of the chain cites 推论9"),
+        ("丙", "丙（史料7）", "line 1: row 1 of the chain cites 史料7"),
         ("乙（史料1）", "乙", "line 1: row 1 of the chain has a premise that cites nothing"),
         ("（推论1）", "", "line 1: row 1 of the chain does not end in a label"),
         ("选项A正确", "推论1", "line 2: row 2 of the chain concludes 推论1 a second time"),
@@ -106,7 +113,11 @@ def test_questions_read_the_same_however_they_were_saved(tiny, tmp_path):
     markdown = (
         text.replace("不定项", "---\n\n## 不定项").replace("\nA.", "\n- A.").replace("选项：", "**选项:**")
     )
-    for name, variant in [*any_text(text), ("markdown", markdown.replace("\n", "\n\n"))]:
+    for name, variant in [
+        *any_text(text),
+        ("late-label", text.replace("难度：1\n", "", 1).replace("正确答案", "难度：1\n正确答案", 1)),
+        ("markdown", markdown.replace("\n", "\n\n")),
+    ]:
         assert read_hrbench(write(tmp_path, f"{name}.md", variant)) == tiny, name
     write_hrbench(tmp_path / "own.jsonl", tiny[:2])
     records = [json.loads(line) for line in (tmp_path / "own.jsonl").read_bytes().splitlines()]
@@ -130,6 +141,7 @@ def test_questions_read_the_same_however_they_were_saved(tiny, tmp_path):
             "正确答案：A",
             "line 5: the chain of option B concludes 选项B正确, and the answer is A",
         ),
+        ("选项：", "下列哪些说法是错误的？\n选项：", "line 13: this reads as part of the last source"),
         ("年份：2021", "年份：去年", "line 5: year must be a whole number"),
         ("\n\n不定项选择题\n论文：汉初", "\n论文：汉初", r"line \d+: a second 选项"),
     ],
@@ -147,7 +159,7 @@ def test_each_set_has_the_papers_form(tiny):
 
     def made(sets, cite=True):
         lessons, counts = make_lessons([question], [question], sets, cite)
-        assert counts == {"used": 1, "deduction": 1, "option": 2}
+        assert counts == {"used": 1, "deduction": 1, "option": 2, "numbered": 0}
         return [tuple(text for _, text in lesson.turns) for lesson in lessons]
 
     asked = f"{DEDUCE}\n史料1：\n二\n\n史料2：\n一"
@@ -172,6 +184,24 @@ def test_no_options_text_reaches_the_training_data(tiny, tmp_path):
     assert not [
         option for q in questions for option in q.options if any(letters(option) in t for t in trained)
     ]
+
+
+def test_neither_a_label_nor_brevity_nor_prose_gets_a_row_past_the_filters(tmp_path):
+    rows = [
+        "甲（史料1）-> 财政由匮乏转为充足",
+        "甲（史料1）-> 加强了集权",
+        "由推论1可知甲（史料1）-> 乙",
+        "史料1表明甲（史料1）-> 乙",
+        "同年（史料1）-> 乙",
+    ]
+    chain = "".join(f"{row}（推论{number}）" for number, row in enumerate(rows, 1)) + "推论1 -> 丙"
+    record = {"sources": ["一"], "options": ["A. 财政由匮乏转为充足", "B. 1898年"], "answer": "A"}
+    records = [record | {"chains": [chain, "甲（史料1）-> 丁"]}, record | {"options": ["加强了集权", "否"]}]
+    questions = read_hrbench(write(tmp_path, "q.jsonl", lines(records)))
+    lessons, counts = make_lessons(questions[:1], questions, ["interpretation"], True)
+    assert (
+        counts == {"used": 1, "option": 4, "deduction": 1, "numbered": 1} and lessons[0].turns[1][1] == "同年"
+    )
 
 
 def test_no_paper_is_on_two_sides(tiny):
@@ -221,6 +251,7 @@ def test_instructions_read_alike_in_every_form_and_survive_being_written(tmp_pat
         ({"instruction": "问", "output": " "}, "output is empty"),
         ({"prompt": "问"}, "no field instruction"),
         ({"messages": [{"role": "user", "content": "问"}]}, "the assistant end"),
+        ({"messages": [{"role": "assistant", "content": "查", "tool_calls": [1]}]}, "tool calls"),
         ({"messages": []}, "found none"),
         ({"messages": [{"role": "tool", "content": "问"}]}, "message 1: the role 'tool'"),
     ],

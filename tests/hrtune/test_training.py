@@ -12,7 +12,7 @@ from hrtune import loss
 from hrtune.instructions import Conversation
 from hrtune.module import ChatModule
 from hrtune.network import build_network
-from hrtune.packing import Encoded, TrainingBatches, encode, pack
+from hrtune.packing import Encoded, TrainingBatches, encode, fitting_batches, pack
 from hrtune.weights import Pretrained
 from runkit.module import Optimization
 from runkit.shards import Shard, allocate, module_shards
@@ -139,6 +139,22 @@ def test_a_step_holds_the_same_examples_in_even_parts_however_many(lengths, part
     epochs = numbers(batch for number in range(len(examples)) for batch in step(number, parts))
     assert epochs == sorted([*range(len(examples))] * 6)
     assert pack(examples)["positions"].tolist() == [i for n in lengths for i in range(n - 1)]
+
+
+@given(st.lists(st.integers(2, 50), min_size=1, max_size=20), st.integers(1, 200))
+def test_no_pass_of_a_run_exceeds_the_budget(lengths, tokens):
+    examples = [Encoded(np.zeros(n, np.int32), np.arange(n) > 0) for n in lengths]
+    batches = fitting_batches(examples, step_size=8, steps=9, ranks=2, tokens=tokens, seed=0)
+    assert all(len(batches[index]["ids"]) < max(tokens, *lengths) for index in range(9 * batches.parts))
+    assert batches.parts == 2 or tokens < 4 * max(lengths)
+
+
+def test_a_template_that_prints_the_date_prints_the_same_one_every_day():
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tokenizer.chat_template = "{{ strftime_now('%Y-%m-%d') }}" + tokenizer.chat_template
+    assert tokenizer.decode(ChatFormat(tokenizer).prompt(conversation(TURNS[0]).messages)).startswith(
+        "2025-01-01"
+    )
 
 
 def test_the_cosine_schedule_is_pytorchs():

@@ -19,18 +19,19 @@ def own(weight):
 
 
 def train_and_weigh(config):
-    """Each rank's share of the weights in training, and the most that ZeRO-3 had whole while it loaded."""
-    shares, made, whole = [], [], [0]
+    """Each rank's share of the weights, and the most that ZeRO-3 had whole while it loaded; their types."""
+    shares, made, whole, dtypes = [], [], [0], set()
     allocate = zero.allocate
 
-    def allocating(weights):
-        allocate(weights)
+    def allocating(weights, dtype):
+        allocate(weights, dtype)
         made.extend(weights)
         whole.append(sum(weight.numel() for weight in made))  # a divided weight has no values of its own
 
     def weigh(module):
         shares.append(sum(map(own, module.parameters())))
+        dtypes.update(weight.dtype for weight in module.parameters())
 
     with patch.object(zero, "allocate", allocating), patch.object(ChatModule, "on_train_start", weigh):
         hrtune(config)
-    return world.gather((shares[0], max(whole)))
+    return world.gather((shares[0], max(whole))), dtypes

@@ -61,8 +61,11 @@ def runs(chatting, small_qwen, tmp_path_factory):
 
     configs = [config(n, kind, f"trainer={s}", "batch.tokens=200") for n, (kind, s) in RANKED.items()]
     configs.append(config("killed", "full", "trainer=zero3", "batch.tokens=200"))
+    configs.append(
+        config("half", "lora", "trainer=zero3", "trainer.precision=bf16-mixed", "trainer.max_steps=1")
+    )
     held = launch(partial(list, map(train_and_weigh, configs)), Layout("ddp", devices=2))
-    return root, dict(zip(RANKED, held, strict=False))
+    return root, dict(zip([*RANKED, "killed", "half"], held, strict=True))
 
 
 def weights(folder):
@@ -86,7 +89,12 @@ def test_two_ranks_have_the_losses_and_the_export_of_one_process(runs, name):
 @pytest.mark.parametrize("name", ["zero3", "fsdp2", "tied-zero3"])
 def test_each_rank_holds_half_of_the_weights_and_loads_no_more_than_one_whole(runs, name):
     sizes = [weight.numel() for weight in weights(runs[0] / name / "model").values()]
-    assert runs[1][name] == [(sum(sizes) / 2, max(sizes) * ("zero3" in name))] * 2
+    assert runs[1][name][0] == [(sum(sizes) / 2, max(sizes) * ("zero3" in name))] * 2
+
+
+def test_zero3_in_bf16_really_casts_the_weights_that_it_loads(runs):
+    half, whole = (read_history(runs[0] / name)[1]["train/loss"] for name in ("half", "lora"))
+    assert runs[1]["half"][1] == {torch.bfloat16} and half != whole == pytest.approx(half, rel=0.01)
 
 
 def test_killed_ranks_end_with_an_unbroken_runs_bytes(runs):
