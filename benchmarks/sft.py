@@ -10,10 +10,11 @@ is its own, and they take turns at a step, so that a noisy machine slows all ali
 import argparse
 import logging
 import multiprocessing
-import os
 import random
 import statistics
+import sys
 import time
+from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +28,7 @@ from hrtune.files import read_files
 from hrtune.instructions import write_alpaca
 from hrtune.module import ChatModule
 from hrtune.weights import Pretrained
+from rpgcm.encoders import quiet_transformers
 from runkit.history import read_history
 from runkit.layout import plan_layout
 from runkit.machine import keep_freed_memory, peak_bytes
@@ -35,8 +37,13 @@ from workbench.hrtune import hrtune, load_conversations, load_data
 from workbench.llm_schema import HrtuneConfig
 
 DEFAULTS = ["experiment=hrtune_tiny", "batch.size=16", "data.heldout=0", "optimizer.warmup=0", "logger=csv"]
-SHAPE: dict[str, Any] = {"hidden_size": 512, "intermediate_size": 2752, "num_hidden_layers": 8}
-SHAPE |= {"num_attention_heads": 8, "num_key_value_heads": 2, "vocab_size": 152_064}
+SHAPE: dict[str, Any] = {"hidden_size": 384, "intermediate_size": 2048, "num_hidden_layers": 8}
+SHAPE |= {
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "tie_word_embeddings": True,
+    "vocab_size": 152_064,
+}
 FAST = {"activation_checkpointing": False, "dataloader_pin_memory": False}
 # TRL's settings. Its default batch is 8, and it takes the rest of a step by accumulation.
 PEERS: dict[str, dict[str, Any]] = {
@@ -56,8 +63,7 @@ def wait_for_turn(line: Connection, device: torch.device, loss: float | None) ->
     if device.type == "cuda":
         torch.cuda.synchronize()
     line.send((peak_bytes(device), loss))
-    if not line.recv():
-        os._exit(0)  # before anything is saved
+    line.recv()
 
 
 def run_ours(config: HrtuneConfig, line: Connection) -> None:
@@ -112,12 +118,13 @@ def run_trl(config: HrtuneConfig, line: Connection, settings: dict[str, Any]) ->
 
 def run(name: str, config: HrtuneConfig, line: Connection) -> None:
     logging.disable(logging.WARNING)
-    transformers.logging.disable_progress_bar()
+    quiet_transformers()
     run_ours(config, line) if name == OURS else run_trl(config, line, PEERS[name])
 
 
 def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
     """The shared model and examples, and a step's tokens and targets."""
+    quiet_transformers()
     config = load_config([*DEFAULTS, *overrides])
     if config.batch.size % 8:
         raise SystemExit("batch.size must be a multiple of 8, which is TRL's own batch")
@@ -143,11 +150,12 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_intermixed_args()
     context, lines = multiprocessing.get_context("spawn"), {}
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, ExitStack() as processes:
         config, tokens, targets = set_up(arguments.overrides, Path(folder))
         for name in (OURS, *PEERS):
             lines[name], theirs = context.Pipe()
-            context.Process(target=run, args=(name, config, theirs), daemon=True).start()
+            (process := context.Process(target=run, args=(name, config, theirs))).start()
+            processes.callback(process.kill)  # before it saves anything, or if another has failed
             theirs.close()
         states = {name: line.recv() for name, line in lines.items()}
         seconds: dict[str, list[float]] = {name: [] for name in lines}
@@ -157,8 +165,7 @@ def main() -> None:
                 line.send(True)
                 states[name] = line.recv()
                 seconds[name].append(time.perf_counter() - started)
-        for line in lines.values():
-            line.send(False)
+                print(f"{seconds[name][-1]:6.1f} s  {name}", file=sys.stderr)
 
     print(f"{tokens:,} tokens and {targets:,} targets a step, on {plan_layout(**config.trainer.placement)}\n")
     print("| | tokens/s | peak GiB | first loss | ours over this (range) |\n|---|---|---|---|---|")

@@ -1,6 +1,7 @@
 """Any transformers encoder, from the hub or a folder. An RPGCM export is one of them."""
 
 import hashlib
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,11 @@ def quiet_transformers() -> None:
     """For commands, whose own checks take the place of its loading reports."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    logging.getLogger("DeepSpeed").addFilter(_is_error)  # which saving a model imports, if it is installed
+
+
+def _is_error(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.ERROR
 
 
 def encoder_blocks(model: PreTrainedModel) -> list[nn.Module]:

@@ -14,6 +14,7 @@ from closeread.questions import Question
 from closeread.sources import read_questions
 from hrtune.files import TINY, read_hrbench, resolve
 from hrtune.hrbench import HARD, split_by_year
+from rpgcm.encoders import quiet_transformers
 from runkit.errors import UserError
 from runkit.git_assets import GitFolder
 from runkit.layout import rank_variables
@@ -57,6 +58,7 @@ def ask(config: AskConfig) -> dict[str, float]:
     requests = [
         Request([{"role": "user", "content": prompt(q, config.task.multiple)}], **sampling) for q in questions
     ]
+    quiet_transformers()
     client = Client(**config.llm.model_dump(exclude=_SAMPLING))
     with start_run(
         config.run_dir, config.model_dump(mode="json"), (), Tracking(**config.logger.model_dump())
