@@ -63,7 +63,14 @@ def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
         place = lines[min(bisect_right(ends, position), len(lines) - 1)][0]
         return UserError(f"{place}: row {len(rows) + 1} of the chain {cause}")
 
+    def check(position: int, cited: Premise) -> None:
+        if missing := [number for number in cited.sources if not 1 <= number <= sources]:
+            raise fault(position, f"cites 史料{missing[0]}, and there are {sources} sources")
+        if missing := [number for number in cited.deductions if number not in known]:
+            raise fault(position, f"cites 推论{missing[0]}, which no earlier row concludes")
+
     rows: list[Row] = []
+    known: set[int | None] = set()  # the deductions of those rows
     at = 0
     while at < len(text):
         if not (arrow := _ARROW.search(text, at)):
@@ -74,7 +81,6 @@ def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
             raise fault(arrow.start(), "does not end in a label such as（推论1）, and another row follows")
         if not conclusion:
             raise fault(arrow.start(), "has nothing after its ->")
-        known = {row.deduction for row in rows}
         premises, began = [], at
         while (at := _BETWEEN.match(text, at, arrow.start()).end()) < arrow.start():  # type: ignore[union-attr]
             if not (
@@ -82,25 +88,19 @@ def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
             ):
                 raise fault(at, f"has a premise that cites nothing: {text[at : arrow.start()][:30]}")
             premise = _premise(text[at : found.start()].strip(), found[0])
-            if missing := [number for number in premise.sources if not 1 <= number <= sources]:
-                raise fault(found.start(), f"cites 史料{missing[0]}, and there are {sources} sources")
-            if missing := [number for number in premise.deductions if number not in known]:
-                raise fault(found.start(), f"cites 推论{missing[0]}, which no earlier row concludes")
+            check(found.start(), premise)
             premises.append(premise)
             at = found.end()
         if not premises:
             raise fault(arrow.start(), "has nothing before its ->")
         for mention in _MENTION.finditer(text, began, label.start() if label else len(text)):
-            number = int(mention[2])
-            if mention[1] == "史料" and not 1 <= number <= sources:
-                raise fault(mention.start(), f"cites 史料{number}, and there are {sources} sources")
-            if mention[1] == "推论" and number not in known:
-                raise fault(mention.start(), f"cites 推论{number}, which no earlier row concludes")
+            check(mention.start(), _premise("", mention[0]))
         own, letter, judged = label.groups() if label else (None, None, None)
         if label and own and int(own) in known:
             raise fault(label.start(), f"concludes 推论{own} a second time")
         verdict = (chr(ord(letter.upper()) % 0xFEE0), judged == "正确") if letter else None
         rows.append(Row(tuple(premises), conclusion, int(own) if own else None, verdict))
+        known.add(rows[-1].deduction)
         at = label.end() if label else len(text)
     return tuple(rows)
 

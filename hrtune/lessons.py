@@ -41,9 +41,7 @@ def make_lessons(
                     counts["option"] += 1
                 elif any(premise.deductions for premise in row.premises) or row.mentions("推论"):
                     counts["deduction"] += 1
-                elif row.mentions(
-                    "史料"
-                ):  # by a number that means nothing once the sources are numbered afresh
+                elif row.mentions("史料"):  # by a number that renumbering would make wrong
                     counts["numbered"] += 1
                 else:
                     counts["used"] += 1

@@ -94,9 +94,8 @@ class Pretrained:
         """The tuned model, in the files and number format of the original, with any adapters merged in."""
         network = build_network(self.config, lora)
         weights = dict(network.named_parameters(remove_duplicate=False))
-        saved_as = {
-            id(weight): name for name, weight in network.named_parameters()
-        }  # a tied one has two names
+        # A tied weight has two names, and is saved under the first.
+        saved_as = {id(weight): name for name, weight in network.named_parameters()}
 
         def trained(name: str) -> torch.Tensor:
             tensor = torch.empty(weights[name].shape)

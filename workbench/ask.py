@@ -94,11 +94,12 @@ def prompt(question: Question, multiple: bool) -> str:
 
 def _read(config: AskConfig) -> list[Question]:
     task, path = config.task, config.data.path
-    if path is None and task.source is None:
-        raise UserError(f"task={task.name} has no public source to fetch: set data.path to your questions")
-    if path is None and task.source:
+    if path is None:
+        if task.source is None:
+            raise UserError(
+                f"task={task.name} has no public source to fetch: set data.path to your questions"
+            )
         path = GitFolder(task.source.git, task.source.commit, task.source.folder).fetch()
-    assert path is not None
     if task.reader != "hrbench":
         file = next(path.rglob(task.file), path / task.file) if task.file and path.is_dir() else path
         return read_gaokao(file) if task.reader == "gaokao" else read_questions(file)

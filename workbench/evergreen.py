@@ -13,7 +13,7 @@ from closeread.sources import read_questions
 from rpgcm.encoders import Encoder, quiet_transformers
 from rpgcm.evergreen.branches import LETTERS, Branches
 from rpgcm.evergreen.data import QuestionSplits, choose_questions
-from rpgcm.evergreen.evidence import Selector
+from rpgcm.evergreen.evidence import Selector, Similarities
 from rpgcm.evergreen.module import EvergreenModule
 from rpgcm.evergreen.network import Design, Evergreen
 from rpgcm.rows import RowMaker
@@ -63,9 +63,9 @@ def evergreen(config: EvergreenConfig) -> dict[str, float]:
     record = supervised.describe(config, layout, design.length, len(splits.train), model, splits.signature())
     check_rerun(config.run_dir, record, supervised.FIXED)
     # Ranks that srun started take turns at each question before they meet, so that none times out on another.
-    Selector(selector, supervised.rank_device(layout)).compare([*splits.train, *splits.heldout, *splits.test])
+    evidence = _select_evidence(selector, splits, layout)
     torch.cuda.empty_cache()
-    return launch(partial(_train, config, layout, splits, record), layout)
+    return launch(partial(_train, config, layout, splits, evidence, record), layout)
 
 
 def _parts(config: EvergreenConfig) -> tuple[Encoder, Encoder, Design]:
@@ -90,20 +90,34 @@ def _questions(path: Path | None, source: GitFiles) -> list[Question]:
     return [question for file in files for question in read_questions(file)]
 
 
+def _select_evidence(encoder: Encoder, splits: QuestionSplits, layout: Layout) -> list[list[Similarities]]:
+    selector = Selector(encoder, supervised.rank_device(layout))
+    return [selector.compare(part) for part in (splits.train, splits.heldout, splits.test)]
+
+
 def _sizes(splits: QuestionSplits) -> dict[str, float]:
     counts = splits.counts | {"train": len(splits.train), "heldout": len(splits.heldout)}
     return {f"data/{name}_n": count for name, count in counts.items()}
 
 
-def _train(config: EvergreenConfig, layout: Layout, splits: QuestionSplits, record: Any) -> dict[str, float]:
+def _train(
+    config: EvergreenConfig,
+    layout: Layout,
+    splits: QuestionSplits,
+    evidence: list[list[Similarities]],
+    record: Any,
+) -> dict[str, float]:
     """One rank's part."""
     with supervised.scored_run(config, record) as run:
         device = supervised.rank_device(layout)
         with world.together():
             encoder, selector, design = _parts(config)
+            maker = RowMaker(encoder)
             train, heldout, test = (
-                Branches(part, Selector(selector, device).compare(part), RowMaker(encoder), design.length)
-                for part in (splits.train, splits.heldout, splits.test)
+                Branches(part, similarities, maker, design.length)
+                for part, similarities in zip(
+                    (splits.train, splits.heldout, splits.test), evidence, strict=True
+                )
             )
         log.info(
             "In %d tokens each, the branches show %.0f%% of the scored passages. "

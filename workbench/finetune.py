@@ -47,7 +47,7 @@ class Job:
     def record(self, config: FinetuneConfig, layout: Layout) -> dict[str, Any]:
         model = [self.encoder.signature, config.model.freeze_resnet]
         return supervised.describe(
-            config, layout, self.card.length, len(self.train), model, self.splits.signature()
+            config, layout, self.card.length, len(self.train), model, self.splits.signature
         )
 
     def sizes(self) -> dict[str, float]:

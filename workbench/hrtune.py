@@ -22,7 +22,7 @@ from runkit import world
 from runkit.cache import fingerprint
 from runkit.checkpoints import export
 from runkit.errors import UserError
-from runkit.fit import Schedule, fit
+from runkit.fit import fit
 from runkit.footprint import GIB, footprint
 from runkit.launch import launch
 from runkit.layout import Layout, intended_layouts, plan_layout
@@ -34,6 +34,7 @@ from runkit.run_folder import check_rerun, write_metrics
 from runkit.splits import hold_out
 from workbench.llm_schema import HrtuneConfig
 from workbench.publishing import forget_scores
+from workbench.schedule import build_schedule
 
 log = logging.getLogger(__name__)
 
@@ -197,12 +198,7 @@ def _train(config: HrtuneConfig, layout: Layout, data: Data, record: dict[str, A
     quiet_transformers()
     keep_freed_memory()
     batches = _batches(config, layout, data)
-    schedule = Schedule(
-        accumulation=batches.parts // layout.ranks,
-        loader_workers=config.batch.workers,
-        seed=config.seed,
-        **config.trainer.model_dump(include=set(Schedule.__dataclass_fields__)),
-    )
+    schedule = build_schedule(config, batches.parts // layout.ranks)
     with start_run(config.run_dir, record, _FIXED, Tracking(**config.logger.model_dump())) as run:
         forget_scores(run.folder)
         with world.together():

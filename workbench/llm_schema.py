@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from closeread.llm.credentials import checked_url, read_key
+from runkit.paths import LocalPath
 from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section
-from workbench.task_schema import DataPath, GitSource, ModelName, Name
+from workbench.task_schema import GitSource, ModelName, Name
 
 
 class ChatModel(Section):
@@ -19,7 +20,7 @@ class Lora(Section):
 
 
 class Lessons(Section):
-    path: DataPath | None
+    path: LocalPath | None
     sets: Annotated[list[Literal["interpretation", "deduction"]], Field(min_length=1)]
     cite: bool
     test_year: int | None
@@ -64,7 +65,7 @@ class Llm(Section):
     batch_tokens: PositiveInt
     accelerator: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]
-    cache: DataPath | None
+    cache: LocalPath | None
     max_tokens: PositiveInt
     temperature: NonNegativeFloat
     top_p: Annotated[float, Field(gt=0, le=1)]
@@ -97,7 +98,7 @@ class Exam(Section):
 
 
 class ExamData(Section):
-    path: DataPath | None
+    path: LocalPath | None
     max_test: PositiveInt | None
 
 
@@ -106,4 +107,4 @@ class AskConfig(RunConfig):
     task: Exam
     llm: Llm
     data: ExamData
-    against: DataPath | None
+    against: LocalPath | None

@@ -15,7 +15,7 @@ from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon, recipe_version
 from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_share
-from rpgcm.tasks.punctuation import Punctuator
+from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.tokenization import train_vocabulary
 from runkit.cache import build_once, cache_root, fingerprint
 from runkit.errors import UserError, first_line
@@ -36,7 +36,7 @@ def run_job(config: PrepareConfig) -> None:
         if config.model.backbone:
             Backbone(config.model.backbone).load()
         log.info("Everything that %s downloads is cached", config.name)
-    elif corpus := prepare_share(spec, config.shard, config.shards, Punctuator):
+    elif corpus := prepare_share(spec, config.shard, config.shards, load_punctuator):
         log.info("The corpus is at %s", corpus.folder)
         if config.job == "tokenizer":
             log.info("The tokenizer's tables are at %s", prepare_lexicon(config, corpus))
@@ -44,6 +44,12 @@ def run_job(config: PrepareConfig) -> None:
 
 def corpus_spec(config: TrainConfig) -> CorpusSpec:
     return validate(CorpusSpec, config.data, "data")
+
+
+def load_punctuator(folder: Path) -> Punctuator:
+    from rpgcm.tasks import punctuation  # with Lightning, which no other preparation needs
+
+    return punctuation.Punctuator(folder)
 
 
 def prepare_lexicon(config: TrainConfig, corpus: Corpus) -> Path:

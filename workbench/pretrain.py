@@ -17,12 +17,11 @@ from rpgcm.picture import draw_sentence
 from rpgcm.pretrain.baselines import score_baselines
 from rpgcm.pretrain.corpus import Corpus, prepare_corpus
 from rpgcm.pretrain.costs import TYPICAL_SIZES
-from rpgcm.tasks.punctuation import Punctuator
 from rpgcm.tokenization import RpgcmTokenizer
 from runkit import world
 from runkit.cache import fingerprint, replace_folder
 from runkit.checkpoints import Checkpoint, export
-from runkit.fit import Schedule, fit
+from runkit.fit import fit
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
 from runkit.loggers import Tracking
@@ -31,7 +30,8 @@ from runkit.run import start_run
 from runkit.run_folder import check_resume, saved_checkpoints, write_metrics
 from runkit.shards import module_shards
 from workbench.assembly import build_data, build_model, build_module, model_config
-from workbench.preparation import corpus_spec, prepare_lexicon, resnet_weights
+from workbench.preparation import corpus_spec, load_punctuator, prepare_lexicon, resnet_weights
+from workbench.schedule import build_schedule
 from workbench.schema import TrainConfig
 from workbench.sizing import check_memory, dry_run
 
@@ -63,7 +63,7 @@ def pretrain(config: TrainConfig) -> dict[str, float]:
     _check(config, layout, resuming)
     # Ranks that srun started take turns at this before they meet, so that none times out on another.
     loans = load_loans(config.loans.source)
-    corpus = prepare_corpus(corpus_spec(config), Punctuator)
+    corpus = prepare_corpus(corpus_spec(config), load_punctuator)
     lexicon = None if resuming else prepare_lexicon(config, corpus)
     return launch(partial(_train, config, layout, corpus.folder, lexicon, loans), layout)
 
@@ -114,7 +114,7 @@ def _train(
             data.train,
             data.validation,
             layout=layout,
-            schedule=_schedule(config, layout),
+            schedule=build_schedule(config, config.batch.accumulation(layout.ranks)),
             run_dir=run.folder,
             loggers=run.loggers,
         )
@@ -140,15 +140,6 @@ def _record(config: TrainConfig, layout: Layout, corpus: Corpus, loans: list[Loa
         [(loan.sentence, loan.position, loan.original) for loan in loans]
     )
     return record
-
-
-def _schedule(config: TrainConfig, layout: Layout) -> Schedule:
-    return Schedule(
-        accumulation=config.batch.accumulation(layout.ranks),
-        loader_workers=config.batch.workers,
-        seed=config.seed,
-        **config.trainer.model_dump(include=set(Schedule.__dataclass_fields__)),
-    )
 
 
 def _export(

@@ -26,6 +26,7 @@ from runkit.run_folder import (
 )
 from runkit.shards import module_shards
 from workbench.publishing import forget_scores
+from workbench.schedule import build_schedule
 from workbench.task_schema import SupervisedConfig
 
 log = logging.getLogger(__name__)
@@ -63,11 +64,11 @@ def plan_steps(config: SupervisedConfig, layout: Layout, items: Items) -> Plan:
     share = config.batch.size // layout.ranks
     micro = items.most_at_once(share, token_budget(config, layout))
     batches = ShuffledBatches(items, config.batch.size, micro, config.seed)
-    settings = config.trainer.model_dump(include=set(Schedule.__dataclass_fields__))
-    settings["max_steps"] = _count_steps(config, len(items))
-    settings["validate_every"] = settings["validate_every"] or batches.steps_per_epoch
-    schedule = Schedule(
-        accumulation=share // micro, loader_workers=config.batch.workers, seed=config.seed, **settings
+    schedule = build_schedule(
+        config,
+        share // micro,
+        max_steps=_count_steps(config, len(items)),
+        validate_every=config.trainer.validate_every or batches.steps_per_epoch,
     )
     return Plan(batches, schedule, micro * float(items.targets.mean()))
 

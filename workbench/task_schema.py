@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from runkit.paths import LocalPath
 from runkit.records import plain
-from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section, Seed, UserPath
+from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section, Seed
 
 _HEADS = {
     "labelled_texts": "classes",
@@ -28,14 +29,7 @@ def _listed(value: object) -> object:
     return [str(item) if isinstance(item, int | float) else item for item in values]
 
 
-def _as_path(value: object) -> object:
-    if value == "":  # an unset shell variable must not mean the working directory
-        raise ValueError("the path is empty")
-    return str(value) if isinstance(value, int) else value
-
-
 Names = Annotated[list[str], BeforeValidator(_listed)]
-DataPath = Annotated[UserPath, BeforeValidator(_as_path)]
 Name = Annotated[str, Field(pattern=r"^[\w][\w.-]*$")]
 ModelName = Annotated[str, Field(min_length=1)]
 
@@ -90,8 +84,8 @@ class Encoder(Section):
 
 
 class Sample(Section):
-    path: DataPath | None
-    test: DataPath | None
+    path: LocalPath | None
+    test: LocalPath | None
     heldout: Fraction
     max_train: PositiveInt | None
     max_test: PositiveInt | None
@@ -133,7 +127,7 @@ class EvaluateConfig(SupervisedConfig):
     model: Encoder
     data: TaskData
     seeds: Annotated[list[Seed], BeforeValidator(_listed)]
-    against: DataPath | None
+    against: LocalPath | None
 
     @model_validator(mode="before")
     @classmethod

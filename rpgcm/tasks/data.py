@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from rpgcm.tasks.network import Card, History
@@ -43,6 +44,7 @@ class Splits:
     labels: list[str]
     history: History
 
+    @cached_property
     def signature(self) -> str:
         parts = (self.train, self.heldout, self.test)
         rows = [[fingerprint(e.text, e.gold, e.query, e.options) for e in part] for part in parts]

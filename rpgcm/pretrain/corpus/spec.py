@@ -1,23 +1,17 @@
 """The settings of a corpus: the keys of conf/data/*.yaml."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from runkit.paths import LocalPath
 
 
 def _listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
-def _as_path(value: object) -> object:
-    if value == "":  # an unset shell variable must not mean the working directory
-        raise ValueError("the path is empty")
-    return str(value) if isinstance(value, int) else value  # Hydra reads a folder named 2024 as a number
-
-
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
-LocalPath = Annotated[Path, BeforeValidator(_as_path), AfterValidator(Path.expanduser)]
 
 
 class Settings(BaseModel):
