@@ -42,7 +42,7 @@ def build_hrbench(config: BuildHrbenchConfig) -> dict[str, float]:
         return _estimate(config, _read(config, files, ledger))
     record = config.model_dump(mode="json")
     if _rows(folder / CANDIDATES):
-        check_settings(folder, record, ["recipe", "per_paper"])
+        check_settings(folder, record, ["recipe", "questions_per_paper"])
     with open_run(folder, record, ()):
         work = _read(config, files, ledger)
         metrics = _estimate(config, work)
@@ -69,7 +69,7 @@ def _read(config: BuildHrbenchConfig, files: Mapping[str, Path], ledger: Ledger)
     work = _Work([*map(from_record, _rows(config.run_dir / CANDIDATES))])
     known = {question.provenance.get("digest"): question.paper for question in work.made}
     names = set(known.values())
-    table = read_years(config.data.years, {*files, *names}) if config.data.years else {}
+    table = read_years(config.data.year_table, {*files, *names}) if config.data.year_table else {}
     originals = Originals()
     for question in work.made:
         originals.add(question.paper, question.provenance.get("sketch", ""))
@@ -105,7 +105,7 @@ def _read(config: BuildHrbenchConfig, files: Mapping[str, Path], ledger: Ledger)
         log.warning("Left out %s", refusal)
     if config.data.year:
         work.years |= dict.fromkeys(firsts, Year(config.data.year, "data.year"))
-    work.years |= {owners.get(name, name): Year(year, "data.years") for name, year in table.items()}
+    work.years |= {owners.get(name, name): Year(year, "data.year_table") for name, year in table.items()}
     ledger.close("papers", len(names) + len(work.papers))
     if work.made:
         models = ", ".join(sorted({question.provenance.get("model", "") for question in work.made}))
@@ -131,7 +131,7 @@ def _rules(config: BuildHrbenchConfig) -> Rules:
         similar.options,
         similar.sources,
         tries.true_options,
-        tries.false_option,
+        tries.false_options,
         tries.check,
     )
 
@@ -178,7 +178,7 @@ def _make(
     years = {name: work.years[name].value for name in ready}
     numbers: Counter[str] = Counter()
     questions = []
-    for question in deal([*ready.values()], years, work.made, config.per_paper, config.seed):
+    for question in deal([*ready.values()], years, work.made, config.questions_per_paper, config.seed):
         numbers[name := question.paper] += 1
         provenance = {"id": f"{name}#{numbers[name]}", "model": config.llm.model, **work.marks[name]}
         counts = {stage: str(count) for stage, count in ready[name].kept.items()}
@@ -237,7 +237,7 @@ def _report(folder: Path, questions: Sequence[HistoryQuestion], ledger: Ledger) 
         )
     if undated := [question.paper for question in questions if question.year is None]:
         log.warning(
-            "%d question(s) have no year to be split by, such as that of %s: set data.year or data.years, "
+            "%d question(s) have no year to be split by, such as that of %s: set data.year or data.year_table, "
             "and run the same command again",
             *(len(undated), undated[0]),
         )

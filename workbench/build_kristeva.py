@@ -35,7 +35,7 @@ _PER_ESSAY = 24  # questions that need distractors: the paper has 1,178 from 49 
 def build_kristeva(config: BuildKristevaConfig) -> dict[str, float]:
     """The same command goes on after a kill, and takes in new essays and revisions. Returns the metrics."""
     data, folder, ledger = config.data, config.run_dir, Ledger()
-    cut = Cut(data.cut, data.out_of, data.passing_letters)
+    cut = Cut(data.min_grade, data.out_of, data.passing_letters)
     essays, names = read_essays(data.path, cut, ledger, data.private_names, data.public_names)
     estimate = _estimate(config, essays, *_recall(config, essays, names))
     if config.dry_run:

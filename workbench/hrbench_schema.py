@@ -15,7 +15,7 @@ Count = Annotated[int, Field(ge=1, le=20)]
 class Papers(Section):
     path: LocalPath
     year: Annotated[int, Field(ge=1900, le=2099)] | None
-    years: LocalPath | None
+    year_table: LocalPath | None
     part_characters: Annotated[int, Field(ge=200)]
 
 
@@ -26,7 +26,7 @@ class Similarity(Section):
 
 class Tries(Section):
     true_options: Count
-    false_option: Count
+    false_options: Count
     check: Count
 
 
@@ -39,7 +39,7 @@ class BuildHrbenchConfig(BuildConfig):
     recipe: Literal["build_hrbench"]
     llm: Llm
     data: Papers
-    per_paper: Annotated[int, Field(ge=1, le=4)]
+    questions_per_paper: Annotated[int, Field(ge=1, le=4)]
     similarity: Similarity
     tries: Tries
     review: Reviewing

@@ -12,7 +12,7 @@ from workbench.task_schema import Folders, ModelName, Name
 
 class Essays(Section):
     path: LocalPath
-    cut: Annotated[float, Field(ge=0, le=100)]
+    min_grade: Annotated[float, Field(ge=0, le=100)]
     out_of: PositiveFloat | None
     passing_letters: list[Annotated[str, Field(pattern="^[A-Fa-f][+-]?$")]]
     private_names: list[str]

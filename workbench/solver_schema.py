@@ -22,8 +22,8 @@ class VirtualSolver(Section):
     overlap: Annotated[float, Field(ge=0, le=1)]
     unit: Literal["sentence", "phrase"]
     max_distance: Annotated[float, Field(ge=0, le=2)] | None
-    literary: NonNegativeInt
-    translated: NonNegativeInt
+    passage_quotes: NonNegativeInt
+    translation_quotes: NonNegativeInt
     translate: bool
     translation_tokens: Annotated[int, Field(ge=64, le=2**20)]
     clauses: Literal["none", "punctuation", "file", "amr"]

@@ -54,7 +54,9 @@ def open_virtual(config: VirtualSolver, llm: Asker, accelerator: str) -> "Virtua
     curator = Curator(
         Retriever(embed, config.overlap),
         dictionary=Dictionary(config.dictionary) if config.dictionary else None,
-        **config.model_dump(include={"literary", "translated", "unit", "max_distance", "notes"}),
+        **config.model_dump(
+            include={"passage_quotes", "translation_quotes", "unit", "max_distance", "notes"}
+        ),
     )
     steps = config.model_dump(
         include={"strategy", "rotations", "translate", "translation_tokens", "background"}

@@ -42,15 +42,13 @@ class Curator:
     """conf/solver/virtual.yaml describes the settings."""
 
     retriever: Retriever
-    literary: int = 1
-    translated: int = 3
+    passage_quotes: int = 1
+    translation_quotes: int = 3
     unit: Literal["sentence", "phrase"] = "sentence"
     max_distance: float | None = None
     dictionary: Dictionary | None = None
     notes: int = 2
-    counts: Counter[str] = field(
-        default_factory=Counter
-    )  # quotes that were "found", and "filtered" as too far
+    counts: Counter[str] = field(default_factory=Counter)  # of quotes "found", and "filtered" as too far
 
     def curate(self, question: Question, clauses: Sequence[Sequence[str]]) -> Evidence:
         check_size(question)
@@ -77,12 +75,12 @@ class Curator:
     def _sides(self, question: Question) -> list[tuple[Literal["passage", "translation"], str, int]]:
         if question.translation:
             return [
-                ("passage", question.passage, self.literary),
-                ("translation", question.translation, self.translated),
+                ("passage", question.passage, self.passage_quotes),
+                ("translation", question.translation, self.translation_quotes),
             ]
         # A modern passage is its own translation.
-        stands_in = self.translated * (not is_literary(question.passage))
-        return [("passage", question.passage, max(self.literary, stands_in))]
+        stands_in = self.translation_quotes * (not is_literary(question.passage))
+        return [("passage", question.passage, max(self.passage_quotes, stands_in))]
 
     def _near(self, quotes: list[Quote], at_least: bool) -> list[Quote]:
         near = [quote for quote in quotes if self.max_distance is None or quote.distance <= self.max_distance]

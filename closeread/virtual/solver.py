@@ -92,7 +92,7 @@ class Virtual:
     def _translated(self, questions: Sequence[Question]) -> list[Question]:
         """A passage whose translation fails goes without, and is counted."""
         lacking = dict.fromkeys(q.passage for q in questions if not q.translation and is_literary(q.passage))
-        if not self.curator.translated or not lacking:
+        if not self.curator.translation_quotes or not lacking:
             return list(questions)
         made = self._translations(list(lacking)) if self.translate else {}
         if failed := sum(not made.get(text) for text in lacking):

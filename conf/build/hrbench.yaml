@@ -1,20 +1,20 @@
 # @package _global_
-# History papers to HRBench questions. The numbers under per_paper, similarity and tries are the paper's.
+# History papers to HRBench questions. The counts, similarities and tries are the paper's.
 defaults: [/builder@_global_, _self_]
 
 job: hrbench
 data:
   path: ??? # a PDF, a Markdown file, MinerU's output, or a folder of them
   year: null # of all the papers; null looks for each one's in its path and on its pages
-  years: null # a table of paper and year, which goes before both
+  year_table: null # a table of paper and year, which goes before both
   part_characters: 40000 # a longer paper is read in parts; lower it for a model with under 64k tokens of context
-per_paper: 1 # questions, up to 4, which then share their sources and some options
+questions_per_paper: 1 # up to 4, which then share their sources and some options
 similarity: # difflib's ratio
   options: 0.7 # above this, an option repeats another
   sources: 0.4 # from this on, two quotations are one source
 tries: # the most calls
   true_options: 3 # for all four together
-  false_option: 3 # for each
+  false_options: 3 # for each
   check: 5 # for each option
 review:
   min_reviewers: 0 # 1 keeps only reviewed questions

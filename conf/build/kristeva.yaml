@@ -5,7 +5,7 @@ defaults: [/builder@_global_, _self_]
 job: kristeva
 data:
   path: ??? # a table of student, passage, essay and grade; a passage or essay is text, or a .txt or .md file
-  cut: 80 # percent, the paper's: an essay under it is left out
+  min_grade: 80 # percent, the paper's: an essay under it is left out
   out_of: null # full marks, for grades that are bare numbers; null takes them for percentages
   passing_letters: [] # for grades that are letters, such as [A+,A,A-,B+,B,B-]
   private_names: [] # to keep out besides the students', such as a teacher's

@@ -7,8 +7,8 @@ pooling: mean # mean | cls
 overlap: 0.75 # the weight of shared characters beside the encoder; 0 is the paper's way, and 1 loads no encoder
 unit: sentence # sentence | phrase, which ends at a comma
 max_distance: null # drop evidence further than this (Euclidean, from 0 to 2); an option keeps its nearest
-literary: 1 # sentences of the passage for each option
-translated: 3 # and of its translation
+passage_quotes: 1 # sentences of the passage for each option
+translation_quotes: 3 # and of its translation
 translate: true # the LLM translates a literary passage that comes without a translation
 translation_tokens: 2000 # the most for one call; a passage goes in pieces of a quarter as many characters
 clauses: punctuation # none | punctuation | file | amr

@@ -11,14 +11,16 @@ from rpgcm.evergreen.data import scorable
 from rpgcm.evergreen.evidence import Selector
 from rpgcm.evergreen.network import Evergreen
 from rpgcm.rows import RowMaker
-from runkit.classifying import predict
+from runkit.classifying import default_tokens, predict
+from runkit.machine import pick_accelerator
 from runkit.predictions import Prediction
 
 
-def answer(folder: str | Path, questions: Sequence[Question], device: str = "cpu") -> list[Prediction]:
+def answer(folder: str | Path, questions: Sequence[Question], accelerator: str = "auto") -> list[Prediction]:
     """It reads each question's passage or its translation, whichever it was trained on."""
-    network = Evergreen.load(Path(folder)).to(device)
+    device = torch.device(pick_accelerator(accelerator))
+    network = Evergreen.load(Path(folder).expanduser()).to(device)
     read = scorable(questions, network.design.passage)
-    similarities = Selector(network.selector, torch.device(device)).compare(read)
+    similarities = Selector(network.selector, device).compare(read)
     branches = Branches(read, similarities, RowMaker(network.source), network.design.length)
-    return predict(network, branches, 8192, torch.device(device), "32-true")
+    return predict(network, branches, default_tokens(device.type), device, "32-true")

@@ -81,7 +81,7 @@ def test_a_pdf_becomes_questions_whose_chains_cite_the_right_sources(job):
     typeset(job.papers / "甲.pdf")
     estimate = job.run("dry_run=true")
     assert not job.server.calls and not job.folder.exists()
-    metrics = job.run("per_paper=4")
+    metrics = job.run("questions_per_paper=4")
     assert estimate["estimate/calls"] == metrics["llm/calls"] == len(job.server.calls) == 11
     assert [metrics[f"true_{count}_n"] for count in (1, 2, 3, 4)] == [1] * 4
     assert json.loads((job.folder / "metrics.json").read_bytes()) == metrics
@@ -96,7 +96,7 @@ def test_a_pdf_becomes_questions_whose_chains_cite_the_right_sources(job):
             assert (letter in question.answer) == (option in TRUE)
             for premise in (p for row in chain for p in row.premises if p.sources and option in TRUE):
                 assert question.sources[premise.sources[0] - 1].startswith(premise.text[4:-3])
-    with pytest.raises(UserError, match="per_paper was 4"):
+    with pytest.raises(UserError, match="questions_per_paper was 4"):
         job.run()
 
 
@@ -164,7 +164,7 @@ def test_no_label_voice_or_punctuation_tells_true_options_from_false(job):
 
     job.add()
     job.play(true=voiced, false=labelled)
-    metrics = job.run("per_paper=4")
+    metrics = job.run("questions_per_paper=4")
     assert job.drops == {
         "attributions: the work is not named in the paper": 6,
         "true_options: its wording gives it away": 1,
@@ -225,7 +225,9 @@ def test_two_forms_of_a_paper_are_one_paper_whatever_their_names(job, tmp_path):
     assert [(question.paper, question.year) for question in job.questions] == [("转换", 2023)]
     (job.papers / "转换.md").unlink()
     (tmp_path / "years.csv").write_text("paper,year\n下载,2024\n", encoding="utf-8")
-    assert job.run(f"data.years={tmp_path / 'years.csv'}")["llm/calls"] == job.drops["papers: a copy"] == 0
+    assert (
+        job.run(f"data.year_table={tmp_path / 'years.csv'}")["llm/calls"] == job.drops["papers: a copy"] == 0
+    )
     assert [(question.paper, question.year) for question in job.questions] == [("转换", 2024)]
 
 
@@ -273,7 +275,7 @@ def test_reviews_outlast_new_papers_new_years_and_the_loss_of_the_cache(job, tmp
     job.add("一", 7)
     (job.papers / "甲.md").rename(job.papers / "改名.md")
     (tmp_path / "years.csv").write_text("paper,year\n改名,2024\n", encoding="utf-8")
-    metrics = job.run("llm.model=other", "data.year=2021", f"data.years={tmp_path / 'years.csv'}")
+    metrics = job.run("llm.model=other", "data.year=2021", f"data.year_table={tmp_path / 'years.csv'}")
     assert metrics["llm/calls"] == 11 and job.drops["review: rejected"] == 1
     assert {
         q.paper: (q.year, q.difficulty, q.provenance["review"], q.provenance["model"]) for q in job.questions

@@ -185,6 +185,6 @@ def test_reviewed_questions_leave_only_when_that_is_asked_for(build, tmp_path):
         add_review(file.with_name("reviews.jsonl"), review)
         before = {f: f.read_text() for f in file.parent.glob("*.*")}
         with pytest.raises(UserError, match=r"1 reviewed question.*drop_reviewed=true"):
-            build(server, table, "data.cut=95")
+            build(server, table, "data.min_grade=95")
         assert before == {f: f.read_text() for f in file.parent.glob("*.*")}
-        assert build(server, table, "data.cut=95", "drop_reviewed=true")["n"] == 0
+        assert build(server, table, "data.min_grade=95", "drop_reviewed=true")["n"] == 0

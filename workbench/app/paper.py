@@ -60,7 +60,7 @@ def build(workshop: Workshop) -> None:
         upload = gr.File(label=label, file_types=[".pdf", ".md"], height=220, elem_classes="drop")
         with gr.Column():
             year = gr.Textbox(label="Year of publication", placeholder="Read from the paper", max_lines=1)
-            count = gr.Radio([1, 2, 3, 4], value=usual["per_paper"], label="Questions")
+            count = gr.Radio([1, 2, 3, 4], value=usual["questions_per_paper"], label="Questions")
             make = gr.Button("Make questions", variant="primary")
     report = gr.HTML(min_height=60)
 
@@ -85,10 +85,11 @@ def build(workshop: Workshop) -> None:
         given = Path(path)
         folder = shelf.place_for(given, llm.model, count)
         try:
-            run(given, folder, year, per_paper=count, dry_run=True)  # so that a refused paper leaves nothing
+            # So that a refused paper leaves nothing.
+            run(given, folder, year, questions_per_paper=count, dry_run=True)
             [paper] = build_once(folder / "paper", lambda kept: shutil.copy(given, kept)).iterdir()
             with workshop.room_for_another_llm():
-                metrics = run(paper, folder, year, per_paper=count)
+                metrics = run(paper, folder, year, questions_per_paper=count)
         except (UserError, OSError) as error:  # on the page, for someone who has looked away
             return _NOTE(text=error)
         return _REPORT(
