@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Literal, NamedTuple
 
-from closeread.overlap import letters
+from closeread.letters import letters
 from closeread.passages import sentences
 from closeread.questions import Question
 from closeread.sources import read_questions

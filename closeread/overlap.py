@@ -4,31 +4,19 @@ Exam questions are copied from site to site with other punctuation, notes and ex
 by runs of characters and not by equality.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 
-import numpy as np
-from opencc import OpenCC
-from scipy.sparse import coo_array, csgraph
+from scipy.cluster.hierarchy import DisjointSet
 
+from closeread.letters import letters
 from closeread.questions import Question
 
 RUN = 8  # characters
 # Shares of the shorter text's runs. Groups need the higher one, or they would chain into a few large ones.
 OVERLAP, COPY = 0.2, 0.5
 _BOILERPLATE = 50  # a run that more texts have is an instruction, such as 阅读下面的文言文
-
-
-def letters(text: str, digits: bool = False) -> str:
-    """Without punctuation and spaces, and in simplified characters. Digits are often footnotes' marks."""
-    return re.sub(r"[\W_]+" if digits else r"[\W\d_]+", "", simplified(text))
-
-
-def simplified(text: str) -> str:
-    return _converter().convert(text)
 
 
 def find_overlap(train: Sequence[Question], test: Sequence[Question]) -> list[set[int]]:
@@ -49,17 +37,16 @@ def group_copies(questions: Sequence[Question]) -> list[Question]:
     # A quarter of a long text's runs will do, chosen by their content so that copies keep the same ones.
     runs = [{run for run in _runs(passages[group]) if ord(run[0]) % 4 == 0} for group in groups]
     matches = _matches(runs, runs, COPY, _BOILERPLATE)
-    pairs = np.array([(a, b) for a, found in enumerate(matches) for b in found], int).reshape(-1, 2)
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(groups), len(groups)))
-    firsts: dict[int, str] = {}
-    components = csgraph.connected_components(graph, directed=False)[1]
-    merged = {group: firsts.setdefault(part, group) for group, part in zip(groups, components, strict=True)}
-    return [replace(question, kin=merged[question.group]) for question in questions]
+    return join_groups(questions, ((groups[a], groups[b]) for a, found in enumerate(matches) for b in found))
 
 
-@cache
-def _converter() -> OpenCC:
-    return OpenCC("t2s")
+def join_groups(questions: Sequence[Question], links: Iterable[tuple[str, str]]) -> list[Question]:
+    """Groups that are linked, directly or not, become one. It takes the least of their names."""
+    groups = DisjointSet(question.group for question in questions)
+    for one, other in links:
+        groups.merge(one, other)
+    names = {root: min(groups.subset(root)) for root in {groups[group] for group in groups}}
+    return [replace(question, kin=names[groups[question.group]]) for question in questions]
 
 
 def _runs(text: str) -> set[str]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from closeread.answers import after_reasoning
+from closeread.letters import letters
 from closeread.llm import Asker, Reply
 from closeread.llm.asker import Rejection
-from closeread.overlap import RUN, letters
+from closeread.overlap import RUN
 from closeread.passages import is_literary, pieces
 
 _TOKENS_A_CHARACTER = 4  # room for a translation, which is half as long again as its passage

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from closeread.overlap import letters
+from closeread.letters import letters
 from hrtune.chains import Row
 from hrtune.hrbench import HistoryQuestion, numbered_sources
 from hrtune.instructions import Conversation

@@ -1,13 +1,12 @@
 """What a model answered, as a run folder keeps it: predictions.jsonl, with a line for each example."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runkit.errors import UserError
-from runkit.records import Record, read_records
+from runkit.records import Record, json_lines, read_records
 from runkit.run_folder import write_whole
 
 FORMAT_VERSION = 1
@@ -36,12 +35,14 @@ class Outcome:
 
 
 def write_outcomes(run_dir: Path, outcomes: Iterable[Outcome]) -> None:
-    lines = []
-    for outcome in outcomes:
-        for repeat, rows in enumerate(outcome.seeds):
-            shared = {"format_version": FORMAT_VERSION, "task": outcome.task, "metric": outcome.metric}
-            lines += [json.dumps(shared | {"repeat": repeat} | vars(row), ensure_ascii=False) for row in rows]
-    write_whole(run_dir / PREDICTIONS, "".join(f"{line}\n" for line in lines))
+    rows = (
+        {"format_version": FORMAT_VERSION, "task": outcome.task, "metric": outcome.metric, "repeat": repeat}
+        | vars(prediction)
+        for outcome in outcomes
+        for repeat, predictions in enumerate(outcome.seeds)
+        for prediction in predictions
+    )
+    write_whole(run_dir / PREDICTIONS, json_lines(rows))
 
 
 def read_outcomes(run_dir: Path) -> dict[str, Outcome]:

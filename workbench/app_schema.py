@@ -8,13 +8,9 @@ from runkit.paths import LocalPath
 from workbench.llm_schema import Llm
 from workbench.schema import Section, Seed
 from workbench.solver_schema import VirtualSolver
-from workbench.task_schema import ModelName
+from workbench.task_schema import Folders, ModelName, listed
 
 PageName = Literal["sentence", "evidence", "chat", "paper", "review", "answer"]
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 class ShownModel(Section):
@@ -22,7 +18,7 @@ class ShownModel(Section):
 
 
 class QuestionFiles(Section):
-    path: Annotated[list[LocalPath], BeforeValidator(_listed)]
+    path: Folders
 
 
 class AppConfig(Section):
@@ -33,7 +29,7 @@ class AppConfig(Section):
     seed: Seed
     host: Annotated[str, Field(min_length=1)]
     port: Annotated[int, Field(ge=1, lt=2**16)]
-    pages: Annotated[list[PageName], BeforeValidator(_listed), Field(min_length=1)]
+    pages: Annotated[list[PageName], BeforeValidator(listed), Field(min_length=1)]
     upload_mb: PositiveInt
     model: ShownModel
     llm: Llm | None

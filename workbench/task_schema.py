@@ -31,15 +31,15 @@ _METRICS = {
 }
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     """Hydra reads a label such as 1 or true as a number or a boolean."""
     values = value if isinstance(value, list | tuple) else [] if value is None else [value]
     return [str(item) if isinstance(item, int | float) else item for item in values]
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(listed)]
 Name = Annotated[str, Field(pattern=r"^[\w][\w.-]*$")]
-Folders = Annotated[list[LocalPath], BeforeValidator(_listed)]
+Folders = Annotated[list[LocalPath], BeforeValidator(listed)]
 ModelName = Annotated[str, Field(min_length=1)]
 
 
@@ -166,7 +166,7 @@ class SuiteConfig(RunConfig):
 class EvaluateConfig(SuiteConfig, SupervisedConfig):
     recipe: Literal["evaluate"]
     model: Encoder
-    seeds: Annotated[list[Seed], BeforeValidator(_listed)]
+    seeds: Annotated[list[Seed], BeforeValidator(listed)]
 
     @model_validator(mode="after")
     def _has_each_seed_once(self) -> Self:

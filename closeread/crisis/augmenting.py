@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from closeread import translating
 from closeread.crisis.periods import DYNASTIES, named_dynasty
 from closeread.ledger import Ledger
+from closeread.letters import letters
 from closeread.llm import Asker
 from closeread.llm.asker import Rejection
-from closeread.overlap import letters
 from closeread.questions import Question
 
 _JSON = "只回复一个 JSON 对象，格式为："

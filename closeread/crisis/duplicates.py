@@ -6,11 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import permutations
 
-import numpy as np
-from scipy.sparse import coo_array, csgraph
-
 from closeread.ledger import Ledger
-from closeread.overlap import find_overlap, letters
+from closeread.letters import letters
+from closeread.overlap import find_overlap, join_groups
 from closeread.questions import Question
 from closeread.virtual.polarity import asks_for_the_wrong_one
 
@@ -21,23 +19,14 @@ _SHORT = 60  # characters in all the options. Shorter ones, such as four names, 
 def join_overlapping(questions: Sequence[Question]) -> list[Question]:
     """With one group for all that share a fifth of a passage, or of their long options."""
     firsts: dict[str, int] = {}
-    pairs = [
-        (number, firsts.setdefault(key, number))
-        for number, question in enumerate(questions)
-        for key in filter(None, (question.group, question.passage))
-    ]
+    pairs = [(n, firsts.setdefault(q.passage, n)) for n, q in enumerate(questions) if q.passage]
     # A passage is compared once, or the time would grow with the square of its questions.
     compared = [
         replace(q, passage=q.passage * (firsts.get(q.passage) == n), options=q.options * (not _is_short(q)))
         for n, q in enumerate(questions)
     ]
     pairs += [(a, b) for a, found in enumerate(find_overlap(compared, compared)) for b in found]
-    graph = coo_array((np.ones(len(pairs)), tuple(np.array(pairs).T)), shape=(len(questions),) * 2)
-    parts = csgraph.connected_components(graph, directed=False)[1]
-    names: dict[int, str] = {}
-    for question, part in zip(questions, parts, strict=True):
-        names[part] = min(question.group, names.get(part, question.group))
-    return [replace(question, kin=names[part]) for question, part in zip(questions, parts, strict=True)]
+    return join_groups(questions, ((questions[a].group, questions[b].group) for a, b in pairs))
 
 
 def deduplicate(questions: Sequence[Question], ledger: Ledger) -> list[Question]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from closeread.overlap import simplified
+from closeread.letters import simplified
 from closeread.questions import Question
 
 PERIODS = ("ancient", "middle", "near_ancient")

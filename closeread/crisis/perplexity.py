@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
 
-from closeread.overlap import letters
+from closeread.letters import letters
 from closeread.questions import Question
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from string import ascii_uppercase
 
 from closeread.ledger import Ledger
-from closeread.overlap import letters
+from closeread.letters import letters
 from closeread.questions import Question
 
 _NUMBER = re.compile(
@@ -82,6 +82,7 @@ def _fault(question: Question) -> str | None:
 
 
 def _is_modern(question: Question) -> bool:
+    """Only if plainly so. `is_literary` would also drop verse and annals that have no particle at all."""
     text = letters(question.passage)
     return len(_MODERN.findall(text)) > max(0.015 * len(text), 0.6 * len(_LITERARY.findall(text)))
 

@@ -10,8 +10,8 @@ from typing import Annotated, Protocol
 
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
+from closeread.letters import letters
 from closeread.llm import Asker, Rejection
-from closeread.overlap import letters
 from closeread.passages import phrases
 from closeread.questions import Question
 from closeread.virtual import prompts

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jieba
 
-from closeread.overlap import simplified
+from closeread.letters import simplified
 from runkit.errors import UserError
 from runkit.records import read_records
 

@@ -2,7 +2,7 @@
 
 import re
 
-from closeread.overlap import letters
+from closeread.letters import letters
 
 _QUOTED = re.compile(r"“[^”]*”|‘[^’]*’|《[^》]*》|「[^」]*」|\"[^\"]*\"")
 _ASIDE = re.compile(r"[(（][^()（）]*[)）]")  # a blank for the answer, or the marks

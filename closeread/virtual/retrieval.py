@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from closeread.overlap import letters
+from closeread.letters import letters
 from runkit.errors import import_extra
 
 faiss = import_extra("faiss", "virtual")

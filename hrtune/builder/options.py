@@ -4,12 +4,13 @@ import random
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 from closeread.ledger import Ledger
+from closeread.letters import letters
 from closeread.llm import Asker, Rejection
-from closeread.overlap import letters
 from hrtune.builder import prompts
 from hrtune.builder.forms import (
     FEWEST,
@@ -107,9 +108,14 @@ def _true_options(
 ) -> list[Draft]:
     parts = [(paper, part) for paper in papers for part in paper.parts(rules.part_characters)]
     best: dict[int, _Sifted] = {}  # so that a bad viewpoint does not cost the good ones beside it
+    by_name = {paper.name: paper for paper in papers}
+
+    @lru_cache(maxsize=1)  # a paper's parts follow one another, and all the papers' finders might not fit
+    def finder_of(name: str) -> Finder:
+        return Finder(by_name[name])
 
     def check(index: int, form: Viewpoints) -> str | None:
-        sifted = _sift(form.viewpoints, Finder(parts[index][0]), rules)
+        sifted = _sift(form.viewpoints, finder_of(parts[index][0].name), rules)
         if index not in best or len(sifted.kept) >= len(best[index].kept):
             best[index] = sifted
         return None if len(sifted.kept) >= TRUE else "; ".join(map(": ".join, sifted.faults)) or None
@@ -125,7 +131,7 @@ def _true_options(
             ledger.drop(TRUE_STAGE, paper.name, *_rejected(reply))
     drafts = []
     for paper in papers:
-        finder = Finder(paper)
+        finder = finder_of(paper.name)
         by_turns = [viewpoint for turn in zip_longest(*found[paper.name]) for viewpoint in turn if viewpoint]
         kept, faults = _sift(by_turns, finder, rules)
         for fault in faults:

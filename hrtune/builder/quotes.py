@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
 
-from closeread.overlap import letters
+from closeread.letters import letters
 from hrtune.builder.blocks import tidy
 from hrtune.builder.papers import Paper
 

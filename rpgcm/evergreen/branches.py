@@ -42,9 +42,8 @@ class Branches(Items):
 
     def collate(self, numbers: Sequence[int]) -> Batch:
         targets = torch.tensor([LETTERS.index(self.questions[number].answer) for number in numbers])
-        return self.maker.pad([row for number in numbers for row in self._rows[number]]) | {
-            "targets": targets
-        }
+        rows = [row for number in numbers for row in self._rows[number]]
+        return self.maker.pad(rows) | {"targets": targets}
 
     def predictions(self, outputs: Mapping[int, Probabilities]) -> list[Prediction]:
         predictions = []
@@ -60,11 +59,8 @@ class Branches(Items):
     def _branches(self, question: Question, similarities: Similarities) -> list[Row]:
         texts = sentences(question.passage)
         tokens = self.maker.tokenize([question.stem, *question.options, *texts])
-        stem, parts, most = (
-            tokens[question.stem].ids,
-            [tokens[text].ids for text in texts],
-            3 * self.room // 4,
-        )
+        stem, parts = tokens[question.stem].ids, [tokens[text].ids for text in texts]
+        most = 3 * self.room // 4  # for the stem and the option
         queries = []
         for option in (tokens[option].ids for option in question.options):
             self.shortened += len(stem) + len(option) > most

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from closeread.overlap import find_overlap, group_copies, letters
+from closeread.letters import letters
+from closeread.overlap import find_overlap, group_copies
 from closeread.questions import Question
 from rpgcm.evergreen.branches import is_answerable
 from runkit.cache import fingerprint
@@ -23,10 +24,7 @@ class QuestionSplits:
 
     def signature(self) -> str:
         """Of what is trained on. The scored questions may change, as long as they overlap no more of it."""
-        parts = (self.train, self.heldout)
-        return fingerprint(
-            [[fingerprint(q.passage, q.stem, q.options, q.answer) for q in part] for part in parts]
-        )
+        return fingerprint([[question.signature for question in part] for part in (self.train, self.heldout)])
 
 
 def as_read(question: Question, passage: str) -> Question:

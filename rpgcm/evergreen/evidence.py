@@ -28,9 +28,8 @@ class Selector:
 
     def __init__(self, encoder: Encoder, device: torch.device) -> None:
         self.encoder, self._embed = encoder, Embedder(encoder, device, "cls").embed
-        self._passage: tuple[str, NDArray[np.float32]] | None = (
-            None  # a passage's questions follow one another
-        )
+        # The last one and its vectors, since a passage's questions follow one another.
+        self._passage: tuple[str, NDArray[np.float32]] | None = None
 
     def compare(self, questions: Sequence[Question]) -> list[Similarities]:
         found = []

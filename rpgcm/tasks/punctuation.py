@@ -45,11 +45,8 @@ class Punctuator:
         predictions = iter(items.predictions(outputs))
         punctuated = []
         for text, (written, places, present) in zip(texts, stripped, strict=True):
-            characters, marked, ends = (
-                list(text),
-                {start for start, _, _ in present},
-                [*places[1:], len(text)],
-            )
+            characters, ends = list(text), [*places[1:], len(text)]
+            marked = {start for start, _, _ in present}
             found = cast(tuple[Span, ...], next(predictions).predicted if HAN.search(written) else ())
             for start, _, mark in found:
                 gap = text[places[start] + 1 : ends[start]]
