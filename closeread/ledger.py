@@ -12,6 +12,13 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 DROPPED = "dropped.jsonl"
+FAILED = "the call failed"
+REASONS = {  # by the kind of a `Rejection`
+    "failed": FAILED,
+    "cut": "the reply was cut",
+    "invalid": "the reply is not the JSON asked for",
+    "unfit": "the reply is unfit",
+}
 
 
 class Ledger:
@@ -31,6 +38,10 @@ class Ledger:
     def metrics(self) -> dict[str, float]:
         counts = {"kept": self.kept, "dropped": Counter(row["stage"] for row in self.dropped)}
         return {f"{stage}/{kind}_n": counts[kind][stage] for stage in self.kept for kind in counts}
+
+    def warn_of_failures(self, advice: str = "") -> None:
+        if causes := [row["detail"] for row in self.dropped if row["reason"] == FAILED]:
+            log.warning("The same command tries the failed calls again%s. The first: %s", advice, causes[0])
 
     def table(self) -> str:
         rows = [[stage, f"{kept:,}", self._why(stage)] for stage, kept in self.kept.items()]

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 from closeread.answers import after_reasoning
 from closeread.letters import letters
-from closeread.llm import Asker, Reply
-from closeread.llm.asker import Rejection
+from closeread.llm import Asker, Rejection, Reply
 from closeread.overlap import RUN
 from closeread.passages import is_literary, pieces
 

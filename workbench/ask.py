@@ -11,18 +11,17 @@ from closeread.questions import Question
 from closeread.solving import direct_prompt, rule
 from hrtune.files import TINY, resolve
 from runkit.errors import UserError
-from runkit.loggers import Tracking
 from runkit.predictions import Outcome, Prediction
 from runkit.results import Result
-from runkit.run import start_run
 from runkit.splits import at_most
 from workbench.exams import read_exam, subsets
 from workbench.llm_schema import AskConfig
 from workbench.llms import open_llm
-from workbench.publishing import forget_scores, publish
+from workbench.publishing import publish, scoring_run
 from workbench.rivals import Rivals
 from workbench.solver_schema import VirtualSolver
 from workbench.solvers import check_solver, open_solver, open_virtual
+from workbench.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
 
@@ -50,27 +49,23 @@ def ask(config: AskConfig) -> dict[str, float]:
 
     llm = open_llm(config.llm, config.seed)
     solver = open_solver(config.solver, llm, task.multiple, config.llm.accelerator)
-    record, tracking = config.model_dump(mode="json"), Tracking(**config.logger.model_dump())
-    with start_run(config.run_dir, record, (), tracking) as run:
-        forget_scores(run.folder)
+    with scoring_run(config) as run:
         for index, (question, solution) in enumerate(zip(questions, solver.solve(questions), strict=True)):
             details = {"place": question.place, **question.tags, **solution.details}
             details |= {"unanswered": solution.unanswered} if solution.unanswered else {}
             rows[index] = replace(rows[index], predicted=solution.answer, details=details)
-        unanswered = _unanswered(rows)
-        others: dict[str, float] = {f"{kind}_n": unanswered[kind] for kind in ("unreadable", "cut", "failed")}
+        unanswered = Unanswered(rows)
+        unanswered.refuse_if_all_failed(task.name)
+        others = unanswered.metrics | llm.usage | solver.figures
         losses = [f"{n:.0f} {what}" for name, what in _LOSSES.items() if (n := solver.figures.get(name))]
         whole, *rest = _results(config, questions, rows, parts, rivals)
         whole = replace(whole, note="; ".join(filter(None, [whole.note, *losses])))
-        metrics = publish(run.folder, run.loggers, [whole, *rest], others | llm.usage | solver.figures)
+        metrics = publish(run.folder, run.loggers, [whole, *rest], others)
     log.info(
         "%d requests, of %d prompt and %d completion tokens. %d were made now, and the rest were cached.",
         *llm.usage.values(),
     )
-    if unanswered["cut"] or solver.figures.get("virtual/cut_calls_n"):
-        log.info("Some replies were cut before an answer: raise llm.max_tokens=%d", llm.max_tokens)
-    if unanswered["failed"] or solver.figures.get("virtual/failed_calls_n"):
-        log.info("The same command tries the failed calls again")
+    unanswered.advise(bool(others.get("virtual/cut_calls_n")), bool(others.get("virtual/failed_calls_n")))
     log.info("The table, the prompts and the replies are in %s", run.folder)
     return metrics
 
@@ -81,10 +76,6 @@ def _sample(config: AskConfig, questions: Sequence[Question]) -> str:
         llm = open_llm(config.llm, config.seed)
         return open_virtual(config.solver, llm, config.llm.accelerator).preview(questions)
     return direct_prompt(questions[0], rule(config.solver.read, config.task.multiple))
-
-
-def _unanswered(rows: Sequence[Prediction]) -> Counter[str]:
-    return Counter(row.details["unanswered"] for row in rows if not row.predicted)
 
 
 def _results(
@@ -103,13 +94,12 @@ def _results(
         if not part.startswith("answer_"):
             baselines["majority"] = max(Counter(row.gold for row in own).values()) / len(own)
         paper = {} if is_tiny else (task.paper_subsets.get(part) if part else task.paper) or {}
-        notes = [f"{count} {kind}" for kind, count in sorted(_unanswered(own).items())]
+        notes = Unanswered(own).notes
         if not part:
-            notes += ["scored on a sample"] * bool(config.data.max_test) + [
-                "model-written questions"
-            ] * is_tiny
+            notes += ["scored on a sample"] * bool(config.data.max_test)
+            notes += ["model-written questions"] * is_tiny
             notes += ["the paper's figures are on its own questions"] * bool(paper and config.data.path)
-        if part:  # or predictions.jsonl would hold each prompt once more for every key of task.by
+        else:  # or predictions.jsonl would hold each prompt once more for every key of task.by
             own = [replace(row, details={}) for row in own]
         against = {
             run: replace(rival, task=name, seeds=[[seed[index] for index in members] for seed in rival.seeds])

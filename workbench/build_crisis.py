@@ -65,8 +65,7 @@ def build_crisis(config: BuildCrisisConfig) -> dict[str, float]:
         _write(config, parts, excluded, ledger)
         metrics = _figures(parts) | ledger.metrics | metrics | usage
         write_metrics(config.run_dir, metrics)
-    if any(row["reason"].startswith("failed") for row in ledger.dropped):
-        log.info("Some calls failed: the same command tries them again")
+    ledger.warn_of_failures()
     log.info("%d questions and their data card, %s, are in %s", len(finished), CARD, config.run_dir)
     return metrics
 

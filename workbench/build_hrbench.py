@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from closeread.ledger import DROPPED, Ledger
+from closeread.ledger import DROPPED, FAILED, Ledger
 from closeread.questions import write_questions
 from closeread.reviews import QUESTIONS, REVIEWS, read_reviews
 from hrtune.builder.copies import Originals, sketch
 from hrtune.builder.dealing import LETTERS, deal, true_counts
-from hrtune.builder.options import FAILED, STAGES, Rules, estimate, make_options
+from hrtune.builder.options import STAGES, Rules, estimate, make_options
 from hrtune.builder.papers import Paper, digest, find_papers, printable, read_paper
 from hrtune.builder.reviewing import apply_reviews, for_review
 from hrtune.builder.years import Year, find_year, read_years
@@ -229,12 +229,7 @@ def _report(folder: Path, questions: Sequence[HistoryQuestion], ledger: Ledger) 
     log.info("%d question(s) are in %s, %d of them unreviewed", len(questions), folder / HRBENCH, unreviewed)
     if ledger.dropped:
         log.info("%s says what was dropped, and why", folder / DROPPED)
-    if failure := next((row["detail"] for row in ledger.dropped if row["reason"] == FAILED), None):
-        log.warning(
-            "The same command tries the failed calls again. If a paper is too long for the model, lower "
-            "data.part_characters. The first: %s",
-            failure,
-        )
+    ledger.warn_of_failures(". If a paper is too long for the model, lower data.part_characters")
     if undated := [question.paper for question in questions if question.year is None]:
         log.warning(
             "%d question(s) have no year to be split by, such as that of %s: set data.year or data.year_table, "

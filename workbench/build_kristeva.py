@@ -62,12 +62,7 @@ def build_kristeva(config: BuildKristevaConfig) -> dict[str, float]:
     log.info("\n%s", ledger.table())
     log.info("By type: %s", ", ".join(f"{kind} {types[kind]}" for kind in TYPES))
     log.info("%d question(s) are in %s, and %s says what was dropped", len(questions), folder, DROPPED)
-    if failure := next((row["detail"] for row in ledger.dropped if row["reason"] == readings.FAILED), None):
-        log.warning(
-            "The same command tries the failed calls again. If an essay is too long for the model, lower "
-            "data.part_characters. The first: %s",
-            failure,
-        )
+    ledger.warn_of_failures(". If an essay is too long for the model, lower data.part_characters")
     return figures
 
 

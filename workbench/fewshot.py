@@ -1,7 +1,6 @@
 """An LLM on a task or a suite: prompted with a few examples, and scored on the same ones as an encoder."""
 
 import logging
-from collections import Counter
 from dataclasses import dataclass, replace
 
 from closeread.chat import Message
@@ -10,21 +9,18 @@ from rpgcm.tasks.data import Splits, load_splits
 from rpgcm.tasks.prompting import Prompts
 from rpgcm.tasks.task import Task, baselines
 from runkit.errors import UserError
-from runkit.loggers import Tracking
 from runkit.predictions import Outcome
 from runkit.results import Result
-from runkit.run import start_run
 from runkit.splits import at_most
 from workbench import task_schema
 from workbench.fewshot_schema import FewshotConfig
 from workbench.llms import open_llm
-from workbench.publishing import forget_scores, publish
+from workbench.publishing import publish, scoring_run
 from workbench.rivals import Rivals
 from workbench.task_files import locate, one_of
+from workbench.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
-
-_UNANSWERED = ("unreadable", "cut", "failed")
 
 
 @dataclass(frozen=True)
@@ -59,9 +55,7 @@ def fewshot(config: FewshotConfig) -> dict[str, float]:
         return _dry_run(jobs)
 
     llm, suite = open_llm(config.llm, config.seed), len(config.task.suite) > 1
-    record, tracking = config.model_dump(mode="json"), Tracking(**config.logger.model_dump())
-    with start_run(config.run_dir, record, (), tracking) as run:
-        forget_scores(run.folder)
+    with scoring_run(config) as run:
         results = []
         others: dict[str, float] = {}
         for job in jobs:
@@ -102,14 +96,11 @@ def _ask(config: FewshotConfig, llm: Asker, job: _Job) -> tuple[Result, dict[str
                 f"If the prompts are too long, lower shots={config.shots}"
             )
     rows = job.prompts.predictions(test, replies)
-    unanswered = Counter(row.details.get("unanswered") for row in rows)
-    if unanswered["cut"]:
-        log.info("Some replies were cut, and count as wrong: raise llm.max_tokens=%d", config.llm.max_tokens)
-    if unanswered["failed"]:
-        log.info("Some calls failed, and count as wrong: the same command tries them again")
+    unanswered = Unanswered(rows)
+    unanswered.advise()
 
     paper = job.settings.paper_llms or {}
-    notes = {f"{unanswered[kind]:,} {kind}": unanswered[kind] > 0 for kind in _UNANSWERED} | {
+    notes = dict.fromkeys(unanswered.notes, True) | {
         f"{len(job.prompts.scarce)} label(s) with too few examples to show": bool(job.prompts.scarce),
         "scored on a cut of the file": job.splits.history.cut,
         "scored on a sample": bool(config.data.max_test),
@@ -124,5 +115,4 @@ def _ask(config: FewshotConfig, llm: Asker, job: _Job) -> tuple[Result, dict[str
         "; ".join(note for note, applies in notes.items() if applies),
         averaged=task.head != "translation",  # so that a suite's mean is over the same tasks as an encoder's
     )
-    counts: dict[str, float] = {f"{kind}_n": unanswered[kind] for kind in _UNANSWERED}
-    return result, counts | {"data/shots_n": len(job.prompts.shots)}
+    return result, unanswered.metrics | {"data/shots_n": len(job.prompts.shots)}

@@ -1,7 +1,6 @@
 """`evaluate.py task=kristeva`: an LLM's accuracy by type of question, beside that of people."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -17,15 +16,14 @@ from closeread.llm import Reply
 from closeread.questions import Question
 from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.loggers import Tracking
 from runkit.predictions import Outcome, Prediction
 from runkit.results import Result, markdown, report
-from runkit.run import start_run
 from runkit.splits import at_most
 from workbench.kristeva_schema import KristevaConfig
 from workbench.llms import open_llm
-from workbench.publishing import forget_scores, publish
+from workbench.publishing import publish, scoring_run
 from workbench.rivals import Rivals
+from workbench.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
 
@@ -59,25 +57,21 @@ def kristeva(config: KristevaConfig) -> dict[str, float]:
         return {"n": len(questions)} | others
 
     asker = open_llm(config.llm, config.seed)
-    record, tracking = config.model_dump(mode="json"), Tracking(**config.logger.model_dump())
-    with start_run(config.run_dir, record, (), tracking) as run:
-        forget_scores(run.folder)
+    with scoring_run(config) as run:
         export_tasks(run.folder / FOLDER, task.name, questions, config.llm.max_tokens)
         replies = asker.ask(prompts)
         scored = [(q, _judge(q, reply)) for q, reply in zip(questions, replies, strict=True)]
+        unanswered = Unanswered([row for _, row in scored])
+        unanswered.refuse_if_all_failed(task.name)
         results = [*map(rivals.beside, _results(config, scored))]
         if seen := [pair for pair in scored if pair[0].signature in reviewed.answers]:
             results += [_result(f"{task.name}_seen", seen, "the model, on what people answered"), *people]
-        unanswered = Counter(row.details.get("unanswered") for _, row in scored)
-        others |= {f"{kind}_n": unanswered[kind] for kind in ("unreadable", "cut", "failed")}
+        others |= unanswered.metrics
         others["lenient_accuracy"] = mean(map(_is_right_in_any_form, questions, replies))
         metrics = publish(run.folder, run.loggers, results, others | asker.usage)
-    if unanswered["unreadable"]:
+    if unanswered.counts["unreadable"]:
         log.info("With answers that are not JSON read too, it is %.1f", 100 * others["lenient_accuracy"])
-    if unanswered["cut"]:
-        log.info("Some replies were cut before an answer: raise llm.max_tokens")
-    if failure := next((reply.error for reply in replies if reply.status == "failed"), None):
-        log.info("The same command tries the failed calls again. The first: %s", failure)
+    unanswered.advise()
     log.info("The table, the replies and a task folder for lm-eval are in %s", run.folder)
     return metrics
 
@@ -119,13 +113,13 @@ def _subsets(name: str, scored: Scored) -> Iterator[tuple[str, Result]]:
 
 
 def _result(name: str, scored: Scored, *notes: str) -> Result:
-    unanswered = Counter(row.details["unanswered"] for _, row in scored if not row.predicted)
-    note = "; ".join(filter(None, [*notes, *(f"{n} {kind}" for kind, n in sorted(unanswered.items()))]))
+    rows = [row for _, row in scored]
+    note = "; ".join(filter(None, [*notes, *Unanswered(rows).notes]))
     baselines = {
         "chance": mean(1 / len(question.options) for question, _ in scored),
         "longest": mean(_longest_is_right(question) for question, _ in scored),
     }
-    return Result(Outcome(name, "accuracy", [[row for _, row in scored]]), ["accuracy"], baselines, note=note)
+    return Result(Outcome(name, "accuracy", [rows]), ["accuracy"], baselines, note=note)
 
 
 def _longest_is_right(question: Question) -> float:

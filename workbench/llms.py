@@ -18,4 +18,5 @@ def open_llm(llm: Llm, seed: int) -> Asker:
 
         quiet_transformers()
     client = Client(**llm.model_dump(exclude=_SAMPLING))
-    return Asker(client, seed=seed, **llm.model_dump(include=_SAMPLING))
+    # A greedy reply does not depend on the seed, so another one finds it in the cache.
+    return Asker(client, seed=seed if llm.temperature else 0, **llm.model_dump(include=_SAMPLING))

@@ -1,16 +1,19 @@
 """A run's scores, in its folder, on the console and in W&B."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from lightning.pytorch.loggers import Logger
 
 from runkit import world
-from runkit.loggers import log_table
+from runkit.loggers import Tracking, log_table
 from runkit.predictions import PREDICTIONS, write_outcomes
 from runkit.results import Result, markdown, report
+from runkit.run import Run, start_run
 from runkit.run_folder import write_metrics, write_whole
+from workbench.schema import RunConfig
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,15 @@ def forget_scores(folder: Path) -> None:
     """For a run that has just started: its folder has scores only while they are those of its config.yaml."""
     for name in ("metrics.json", "results.md", PREDICTIONS) if world.rank() == 0 else ():
         (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def scoring_run(config: RunConfig) -> Iterator[Run]:
+    """One that trains nothing, and so may be run again in its folder with any other settings."""
+    tracking = Tracking(**config.logger.model_dump())
+    with start_run(config.run_dir, config.model_dump(mode="json"), (), tracking) as run:
+        forget_scores(run.folder)
+        yield run
 
 
 def publish(

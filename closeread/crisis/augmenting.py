@@ -7,10 +7,9 @@ from pydantic import BaseModel
 
 from closeread import translating
 from closeread.crisis.periods import DYNASTIES, named_dynasty
-from closeread.ledger import Ledger
+from closeread.ledger import REASONS, Ledger
 from closeread.letters import letters
-from closeread.llm import Asker
-from closeread.llm.asker import Rejection
+from closeread.llm import Asker, Rejection
 from closeread.questions import Question
 
 _JSON = "只回复一个 JSON 对象，格式为："
@@ -91,7 +90,7 @@ def augment(questions: Sequence[Question], kind: str, llm: Asker, ledger: Ledger
     texts = {}
     for passage, result in zip(passages, results, strict=True):
         if isinstance(result, Rejection):
-            ledger.drop(kind, names[passage], f"{result.kind} reply", result.cause)
+            ledger.drop(kind, names[passage], REASONS[result.kind], result.cause)
         elif isinstance(result, str):
             texts[passage] = result
         else:

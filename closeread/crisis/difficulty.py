@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from closeread.crisis.splitting import LETTERS
-from closeread.ledger import Ledger
+from closeread.ledger import FAILED, Ledger
 from closeread.llm import Asker
 from closeread.options import lettered
 from closeread.questions import Question
@@ -30,7 +30,7 @@ def rate(questions: Sequence[Question], llm: Asker, ledger: Ledger) -> list[Ques
         if chances := letter_logprobs(reply.logprobs):
             rated.append((-chances[question.answer], question.id, max(chances, key=chances.__getitem__)))
         elif reply.status == "failed":
-            ledger.drop("difficulty", question.id, "failed", reply.error)
+            ledger.drop("difficulty", question.id, FAILED, reply.error)
         else:
             ledger.drop("difficulty", question.id, "no letter among the likeliest tokens", reply.text)
     ledger.close("difficulty", len(rated))

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from closeread.kristeva.drafts import WRONG, Draft, device, fact, sentence
 from closeread.kristeva.names import Names
-from closeread.kristeva.readings import REASONS, Line
+from closeread.kristeva.readings import Line
 from closeread.kristeva.words import covered, quote, words
-from closeread.ledger import Ledger
+from closeread.ledger import REASONS, Ledger
 from closeread.llm import Asker, Rejection
 
 STAGE = "questions"

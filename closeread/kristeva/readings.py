@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from closeread.kristeva.essays import Essay
 from closeread.kristeva.names import HIDDEN, Names
 from closeread.kristeva.words import quote, words
-from closeread.ledger import Ledger
+from closeread.ledger import REASONS, Ledger
 from closeread.llm import Asker, Rejection
 from runkit.errors import first_fault
 from runkit.records import json_lines, read_records
@@ -18,8 +18,6 @@ from runkit.run_folder import write_whole
 
 FORMAT_VERSION = 1
 STAGE, NOTES = "readings", "notes"
-FAILED = "the call failed"
-REASONS = {"failed": FAILED, "cut": "the reply was cut", "invalid": "not the form", "unfit": "unfit"}
 NAMED = "names a student"
 _MISQUOTED = "quotes what is not in the passage"
 _ELSE = "if the name is someone else's, list it in data.public_names"

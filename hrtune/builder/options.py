@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
-from closeread.ledger import Ledger
+from closeread.ledger import REASONS, Ledger
 from closeread.letters import letters
 from closeread.llm import Asker, Rejection
 from hrtune.builder import prompts
@@ -34,15 +34,9 @@ STAGES = TRUE_STAGE, WORK_STAGE, FALSE_STAGE, CHECK_STAGE = (
     "false_options",
     "checked_options",
 )
-FAILED = "the call failed"
 
 # A label, or the paper's voice, which only a true option would have.
 _TELLING = re.compile(r"^(?:本文|笔者|作者)|[（(](?:不?成立|正确|错误)[)）]|^.{0,4}(?:观点|干扰项).?[:：]")
-_REASONS = {
-    "failed": FAILED,
-    "cut": "the reply was cut at llm.max_tokens",
-    "invalid": "the reply is not the JSON asked for",
-}
 
 
 @dataclass(frozen=True)
@@ -277,4 +271,4 @@ def _fault(argument: Argument, sources: Sequence[str], others: Iterable[str], ru
 def _rejected(rejection: Rejection) -> _Fault:
     if rejection.kind == "unfit":
         return _Fault(*rejection.cause.split(": ", 1))
-    return _Fault(_REASONS[rejection.kind], rejection.cause)
+    return _Fault(REASONS[rejection.kind], rejection.cause)

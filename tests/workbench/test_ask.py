@@ -63,9 +63,29 @@ def test_only_the_exact_set_counts_and_what_is_no_answer_is_reported_apart(confi
     assert (test_split["n"], test_split["accuracy"], test_split["llm/calls"]) == (3, pytest.approx(2 / 3), 0)
     assert read_outcomes(tmp_path / "again")["hrbench"].seeds[0][4].details["reply"] == "不知道"
     assert (
-        "1 cut; 1 failed; 1 unreadable; model-written questions"
+        "1 unreadable; 1 cut; 1 failed; model-written questions"
         in (tmp_path / "again/results.md").read_text()
     )
+
+
+def test_there_is_no_score_if_every_call_fails(config, tmp_path):
+    with (
+        scripted_server(lambda call: failure(400) if "史料" in call.prompt else "Hello") as server,
+        pytest.raises(UserError, match="every call failed"),
+    ):
+        ask(config("llm.model=m", f"llm.base_url={server.url}"))
+    assert not (tmp_path / "run/metrics.json").exists()
+
+
+def test_another_seed_repeats_only_the_calls_that_sample(config):
+    with scripted_server("答案：A") as server:
+        served = ["llm.model=m", f"llm.base_url={server.url}"]
+        calls = [
+            ask(config(*served, f"llm.temperature={temperature}", f"seed={seed}"))["llm/calls"]
+            for temperature in (0, 0.5)
+            for seed in (0, 1)
+        ]
+    assert calls == [3, 0, 3, 3]
 
 
 def test_no_key_reaches_the_log_the_folder_or_wandb(tmp_path, monkeypatch, capfd, caplog):

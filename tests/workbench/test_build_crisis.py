@@ -89,7 +89,7 @@ def test_a_build_goes_on_after_a_stop_and_its_files_are_read(configure, tmp_path
     assert questions[1].tags["period"] == "middle"
     assert {text for tag, text in questions[1].tags.items() if tag.endswith("_by")} == {"tutor", "dynasty"}
     assert drops(config.run_dir) == {
-        ("translation", "unfit reply"): 1,
+        ("translation", "the reply is unfit"): 1,
         ("offices", "name that is not in the passage"): 10,
     }
     card = (config.run_dir / "README.md").read_text()
@@ -109,10 +109,10 @@ def test_failed_calls_cost_no_question_and_a_given_translation_stays(configure, 
     assert (metrics["n"], metrics["estimate/calls"], metrics["difficulty/kept_n"]) == (10, 19, 9)
     assert {q.translation for q in built(config.run_dir)} == {"", "原有译文"}
     assert drops(config.run_dir) == {
-        ("difficulty", "failed"): 1,
-        ("translation", "failed reply"): 1,
-        ("translation", "cut reply"): 1,
-        ("translation", "unfit reply"): 7,
+        ("difficulty", "the call failed"): 1,
+        ("translation", "the call failed"): 1,
+        ("translation", "the reply was cut"): 1,
+        ("translation", "the reply is unfit"): 7,
     }
 
 

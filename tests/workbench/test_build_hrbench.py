@@ -187,7 +187,7 @@ def test_false_options_that_repeat_a_true_one_leave_only_four_true(job):
     ("reply", "reason"),
     [
         ("不会", "the reply is not the JSON asked for"),
-        (completion('{"viewpoints": [', "length"), "the reply was cut at llm.max_tokens"),
+        (completion('{"viewpoints": [', "length"), "the reply was cut"),
     ],
 )
 def test_a_useless_model_ends_in_counted_rejections(job, reply, reason):

@@ -118,9 +118,9 @@ def test_a_misquotation_is_sent_back_and_then_costs_only_its_own_notes(read):
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
-        ('{"features": "none"}', "not the form"),
+        ('{"features": "none"}', "the reply is not the JSON asked for"),
         (completion('{"features": [', "length"), "the reply was cut"),
-        (notes(features_1={"id": 1}), "unfit"),
+        (notes(features_1={"id": 1}), "the reply is unfit"),
         (failure(500, "Ada Roe broke it"), "the call failed"),
     ],
 )
