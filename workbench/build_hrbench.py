@@ -232,7 +232,7 @@ def _report(folder: Path, questions: Sequence[HistoryQuestion], ledger: Ledger) 
     ledger.warn_of_failures(". If a paper is too long for the model, lower data.part_characters")
     if undated := [question.paper for question in questions if question.year is None]:
         log.warning(
-            "%d question(s) have no year to be split by, such as that of %s: set data.year or data.year_table, "
-            "and run the same command again",
+            "%d question(s) have no year to be split by, such as that of %s: set data.year or "
+            "data.year_table, and run the same command again",
             *(len(undated), undated[0]),
         )

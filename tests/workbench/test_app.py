@@ -345,6 +345,8 @@ def test_questions_are_accepted_edited_rejected_and_exported(app, visit):
     page.get_by_label("A", exact=True).check()
     press(page, "Accept")
     refused(page, "You have changed the question")
+    press(page, "Next")
+    refused(page, "Your changes are not saved")
     press(page, "Save edit")
     refused(page, "one right option each")
     page.get_by_label("C", exact=True).uncheck()

@@ -125,6 +125,19 @@ def test_an_older_tab_does_not_undo_an_edit(tab, folder):
     assert saved(folder) == ["edit"]
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [{"Question": "改问"}, {"Right options": ["B"]}, {"Comment": "存疑"}, {"Difficulty (3 is hardest)": 3}],
+)
+def test_unsaved_changes_keep_a_reviewer_at_their_question(tab, folder, typed):
+    page, add = tab("review", "甲"), "Add a file of questions (up to 20 MB)"
+    for button in ("Next", "Previous", "Go to question", "Questions", add):
+        assert "not saved" in page.press(button, typed)
+    assert not page.press("Open") and not page.press("Next") and "问1" in page.text
+    assert not page.press("Save edit", typed | {"Option A": "丙"})
+    assert not page.press("Previous") and not page.press("Previous") and "问0" in page.text
+
+
 def test_a_restart_with_other_settings_does_not_turn_reject_into_accept(tab, folder):
     page = tab("review", "甲")
     page.server = built(folder, "model.name=absent/")

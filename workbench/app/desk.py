@@ -38,6 +38,7 @@ class Desk:
 
     def __init__(self, shelf: Shelf, blind: bool) -> None:
         self._shelf, self._blind = shelf, blind
+        self.hold([], lambda _: False)
         with gr.Row(elem_classes="level"):
             # Gradio's own check of the choice would go by the list as it was when the server started.
             self._sets = gr.Dropdown([], label="Questions", allow_custom_value=True, scale=3)
@@ -54,6 +55,10 @@ class Desk:
             )
             self._next = gr.Button("Next", size="md", scale=0, min_width=90)
 
+    def hold(self, form: Sequence[Any], is_changed: Callable[..., bool]) -> None:
+        """Stay at a question while `is_changed`, given the seat and the form's values. Before `show_with`."""
+        self._form, self._is_changed = form, is_changed
+
     def show_with(self, show: Callable[[Seat], Updates], components: Sequence[Any]) -> None:
         assert Context.root_block
         self._show, self._layout = show, len(Context.root_block.fns)
@@ -62,11 +67,13 @@ class Desk:
         self.bookmark.change(None, js=_TO_THE_TOP)
         self._on([Context.root_block.load], self._arrive, [self._remembered])
         self._on([self._open.click, self._reviewer.submit], self._resume, [self._sets, self._reviewer])
-        self._on([self._sets.select], self._choose, [self._sets, self._reviewer])
-        self._on([self._previous.click], lambda mark: self._go(mark, mark["index"] - 1), [self.bookmark])
-        self._on([self._next.click], lambda mark: self._go(mark, mark["index"] + 1), [self.bookmark])
-        self._on(
-            [self._number.submit], lambda mark, n: self._go(mark, (n or 1) - 1), [self.bookmark, self._number]
+        self._on_leaving(self._sets.select, self._choose, [self._sets, self._reviewer])
+        self._on_leaving(
+            self._previous.click, lambda mark: self._go(mark, mark["index"] - 1), [self.bookmark]
+        )
+        self._on_leaving(self._next.click, lambda mark: self._go(mark, mark["index"] + 1), [self.bookmark])
+        self._on_leaving(
+            self._number.submit, lambda mark, n: self._go(mark, (n or 1) - 1), [self.bookmark, self._number]
         )
 
     def on_decision(
@@ -100,7 +107,7 @@ class Desk:
         def add(upload: str, reviewer: str) -> Updates:
             return self._choose(self._shelf.add(Path(upload)), reviewer)
 
-        self._on([button.upload], add, [button, self._reviewer])
+        self._on_leaving(button.upload, add, [button, self._reviewer])
 
     def seat(self, mark: Bookmark) -> Seat:
         # A browser calls an event by its number, and with other pages before it Accept's may be Reject's.
@@ -119,6 +126,16 @@ class Desk:
 
     def _on(self, triggers: Sequence[Any], action: Callable[..., Updates], inputs: Sequence[Any]) -> None:
         on(triggers, action, list(inputs), self._outputs, show_progress="hidden")
+
+    def _on_leaving(self, trigger: Any, action: Callable[..., Updates], inputs: Sequence[Any]) -> None:
+        def leave(mark: Bookmark | None, *values: Any) -> Updates:
+            if mark and self._is_changed(self.seat(mark), *values[len(inputs) :]):
+                raise UserError(
+                    "Your changes are not saved: decide this question, or press Open to drop them"
+                )
+            return action(*values[: len(inputs)])
+
+        self._on([trigger], leave, [self.bookmark, *inputs, *self._form])
 
     def _arrive(self, remembered: Bookmark | None, request: gr.Request) -> Updates:
         """A link may name the set. Nothing is opened unasked, since the page may show answers."""

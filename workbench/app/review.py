@@ -1,5 +1,6 @@
 """Accepting, editing and rejecting questions."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
@@ -105,12 +106,23 @@ def build(workshop: Workshop) -> None:
         return str(path)
 
     form = [difficulty, reliability, comment, right, passage, stem, *options]
+    desk.hold(form, _is_changed)
     desk.show_with(show, [reading, asked, export, *form])
     desk.on_upload(upload)
     for verdict, button in buttons.items():
         desk.on_decision(button, partial(_decide, verdict), form)
     on([export.click], write, desk.bookmark, spreadsheet)
     spreadsheet.change(None, spreadsheet, js=_DOWNLOAD)
+
+
+def _is_changed(
+    seat: Seat, difficulty: int | None, reliability: int | None, comment: str, right: list[str], *boxes: str
+) -> bool:
+    """Whether the form holds anything but what `show` put there."""
+    earlier = seat.own(seat.index, blind=False)
+    saved = (earlier.difficulty, earlier.reliability, earlier.comment) if earlier else (None, None, "")
+    is_as_graded = (difficulty, reliability, _typed(comment)) == (*saved[:2], _typed(saved[2]))
+    return not is_as_graded or _entered(seat, right, boxes) != _as_entered(seat.shown)
 
 
 def _decide(
@@ -126,21 +138,14 @@ def _decide(
     fields["comment"] = within(comment, MAX_CHARACTERS, "The comment")
     if verdict == "reject":
         return fields
-    texts = _typed(*boxes[: 2 + len(seat.question.options)])
-    answer = "".join(letter for letter in ascii_uppercase[: len(seat.question.options)] if letter in right)
-
-    def is_as(question: Question | Edit) -> bool:
-        return (texts, answer) == (
-            _typed(question.passage, question.stem, *question.options),
-            question.answer,
-        )
-
+    texts, answer = entered = _entered(seat, right, boxes)
+    is_original = entered == _as_entered(seat.question)
     if verdict == "accept":
-        if is_as(seat.question):
+        if is_original:
             return fields
-        if not is_as(seat.shown):
+        if entered != _as_entered(seat.shown):
             raise UserError("You have changed the question: press Save edit, or Open to drop the changes")
-    elif is_as(seat.question):
+    elif is_original:
         raise UserError("Nothing has changed: open “Edit the question” first, or press Accept")
     passage, stem, *options = (within(text, MAX_CHARACTERS, "A part of the edit") for text in texts)
     if not (stem and all(options) and answer):
@@ -156,6 +161,18 @@ def _decide(
     # Accepting what one has edited before keeps the edit, which is what the page shows.
     edit = Edit(passage=passage, stem=stem, options=tuple(options), answer=answer)
     return fields | {"verdict": "edit", "edit": edit}
+
+
+def _entered(seat: Seat, right: Sequence[str], boxes: Sequence[str]) -> tuple[list[str], str]:
+    """The form's passage, stem and options, and its answer."""
+    count = len(seat.question.options)
+    return _typed(*boxes[: 2 + count]), "".join(
+        letter for letter in ascii_uppercase[:count] if letter in right
+    )
+
+
+def _as_entered(question: Question | Edit) -> tuple[list[str], str]:
+    return _typed(question.passage, question.stem, *question.options), question.answer
 
 
 def _typed(*texts: str | None) -> list[str]:
