@@ -8,4 +8,4 @@
 #SBATCH --open-mode=append
 source slurm/job.sh || exit
 
-launch python evaluate.py "run_dir=outputs/evaluate-$job" "$@"
+launch_rpgcm evaluate "run_dir=outputs/evaluate-$job" "$@"

@@ -7,4 +7,4 @@
 #SBATCH --open-mode=append
 source slurm/job.sh || exit
 
-launch python train.py experiment=finetune trainer=ddp "run_dir=outputs/finetune-$job" "$@"
+launch_rpgcm train experiment=finetune trainer=ddp "run_dir=outputs/finetune-$job" "$@"

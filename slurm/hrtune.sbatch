@@ -7,4 +7,4 @@
 #SBATCH --open-mode=append
 source slurm/job.sh || exit
 
-launch python train.py experiment=hrtune_a2 "run_dir=outputs/\${name}-$job" "$@"
+launch_rpgcm train experiment=hrtune_a2 "run_dir=outputs/\${name}-$job" "$@"

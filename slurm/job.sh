@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the sbatch scripts share. They source it from the repository's root, since SLURM runs a copy of them.
+# What the sbatch scripts share. They source it from the job's folder, since SLURM runs a copy of them.
 set -euo pipefail
 
 # One task of an array has the array's own SLURM_JOB_ID, under which scontrol would requeue every task.
@@ -28,6 +28,15 @@ launch() {
         scontrol requeue "$job"
     fi
     exit "$status"
+}
+
+# Launches a checkout's script, or else the command that a wheel installs in its place.
+launch_rpgcm() {
+    if [[ -d workbench ]]; then
+        launch python "$1.py" "${@:2}"
+    else
+        launch "rpgcm-$1" "${@:2}"
+    fi
 }
 
 unfinished() { (($1 > 128)); }

@@ -15,4 +15,4 @@ if ((${SLURM_ARRAY_TASK_MAX:-0} != count - 1)) && [[ " $*" != *" shards="* ]]; t
     exit 1
 fi
 
-launch python prepare.py job=tokenizer "shard=${SLURM_ARRAY_TASK_ID:-0}" "shards=$count" "$@"
+launch_rpgcm prepare job=tokenizer "shard=${SLURM_ARRAY_TASK_ID:-0}" "shards=$count" "$@"

@@ -8,4 +8,4 @@
 source slurm/job.sh || exit
 
 # Of two overrides of one key, Hydra takes the later. It also fills in ${name}.
-launch python train.py trainer=ddp "run_dir=outputs/\${name}-$job" "$@"
+launch_rpgcm train trainer=ddp "run_dir=outputs/\${name}-$job" "$@"

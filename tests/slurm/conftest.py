@@ -88,6 +88,7 @@ def cluster(tmp_path):
     assert "ClusterName=rpgcm-test\n" in Path(conf).read_text(), f"{conf} was not made by .ci/slurm"
     checkout = tmp_path / "代码 (1)"
     checkout.mkdir()
+    (checkout / "workbench").mkdir()
     (checkout / "slurm").symlink_to(ROOT / "slurm")
     (checkout / ".venv" / "bin").mkdir(parents=True)
     python = checkout / ".venv" / "bin" / "python"

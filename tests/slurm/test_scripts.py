@@ -56,6 +56,13 @@ def test_the_other_scripts_pass_their_arguments_through(submit):
         assert [start["argv"] for start in starts(job)] == [commands[name].format(job.id).split() + AWKWARD]
 
 
+def test_outside_a_checkout_the_scripts_run_the_installed_commands(cluster, submit):
+    (cluster.checkout / "workbench").rmdir()
+    (cluster.checkout / ".venv/bin/rpgcm-train").symlink_to(Path(__file__).with_name("program.py"))
+    [start] = starts(submit("finish", "slurm/pretrain.sbatch", *AWKWARD))
+    assert (start["argv"][0], start["argv"][-2:]) == ("rpgcm-train", AWKWARD)
+
+
 def test_each_task_has_a_thread_for_each_cpu_and_sees_all_the_gpus_of_its_node(submit):
     shape = ["--nodes=2", "--gpus-per-node=2", "--ntasks-per-node=2", "--cpus-per-task=2"]
     tasks = starts(submit("finish", *shape, "slurm/pretrain.sbatch"))
