@@ -56,7 +56,9 @@ class NpmPackage:
             raise UserError(f"{spec}: the download has sha256 {found}, not the pinned {self.sha256}")
         with tarfile.open(archive) as tar:
             kept = (m for m in tar if any(fnmatch(m.name, f"package/{glob}") for glob in self.members))
-            tar.extractall(folder, members=kept, filter="data")
+            # Debian 12's Python, 3.11.2, has no filters. The checksum vouches for the archive in any case.
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(folder, members=kept)
         archive.unlink()
 
 

@@ -10,8 +10,7 @@ import os
 import shutil
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,13 +22,14 @@ from safetensors.torch import save_file
 
 from runkit import world
 from runkit.cache import replace_folder
-from runkit.errors import SharedError, UserError, first_line, full_disk
+from runkit.errors import SharedError, UserError, writing
 from runkit.run_folder import saved_checkpoints
 from runkit.shards import Shard
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_INTACT = "the checkpoints saved so far are intact"
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,11 @@ class Checkpoint:
     @property
     def progress(self) -> dict[str, Any]:
         """All that is not a tensor, such as "step"."""
-        with safe_open(self.folder / _file_name(0), "pt") as file:
-            return json.loads(file.metadata()["progress"])
+        try:
+            with safe_open(path := self.folder / _file_name(0), "pt") as file:
+                return json.loads(file.metadata()["progress"])
+        except (SafetensorError, KeyError, TypeError) as error:
+            raise UserError(f"{path}: not a checkpoint's file, though its manifest lists it") from error
 
     @torch.no_grad()
     def fill(self, shards: Mapping[str, Shard], prefix: str = "") -> None:
@@ -75,14 +78,14 @@ def save_checkpoint(
     # A name never used before, since on NFS another node may remember what an old one led to.
     partial, leader = folder.with_name(f".partial-{world.gather(uuid4().hex)[0]}"), world.rank() == 0
     try:
-        with world.together(), _explaining_failure(folder):
+        with world.together(), writing(folder, _INTACT):
             for stale in folder.parent.glob(".partial-*") if leader else ():  # left by a killed run
                 if stale != partial:
                     shutil.rmtree(stale, ignore_errors=True)
             partial.mkdir(parents=True, exist_ok=True)
             checksum = _write_shards(partial / _file_name(world.rank()), shards, progress)
         files = {_file_name(rank): crc for rank, crc in enumerate(world.gather(checksum))}
-        with world.together(), _explaining_failure(folder):
+        with world.together(), writing(folder, _INTACT):
             if leader:
                 _publish(partial, files, folder)
                 for old in saved_checkpoints(run_dir)[:-keep]:
@@ -122,11 +125,8 @@ def newest_checkpoint(run_dir: Path) -> Checkpoint | None:
 
 def export(folder: Path, save: Callable[[Path], object]) -> None:
     """Write a model's folder whole, or leave it as it was."""
-    try:
+    with writing(folder, _INTACT):
         replace_folder(folder, save)
-    except (OSError, SafetensorError) as error:
-        cause = full_disk(error) or first_line(error)
-        raise UserError(f"{folder}: {cause}. The checkpoint is intact.") from error
 
 
 def _write_shards(path: Path, shards: Mapping[str, Shard], progress: Mapping[str, Any]) -> int:
@@ -166,17 +166,6 @@ def _find_damage(folder: Path) -> str | None:
     except (ValueError, KeyError, TypeError):
         return f"{path.name} is not a checkpoint's manifest"
     return None
-
-
-@contextmanager
-def _explaining_failure(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"{folder}: could not be written ({first_line(error)}). Earlier checkpoints are intact: "
-            "if the disk is full, free some space and run the same command again."
-        ) from error
 
 
 def _file_name(rank: int) -> str:

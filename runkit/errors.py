@@ -2,8 +2,13 @@
 
 import errno
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from safetensors import SafetensorError
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -45,3 +50,13 @@ def full_disk(error: BaseException) -> str | None:
         if f"[Errno {code}]" in str(error) or f"(os error {code})" in str(error):
             return f"{place}{cause}: free some space and run the same command again"
     return None
+
+
+@contextmanager
+def writing(place: Path, advice: str) -> Iterator[None]:
+    """Turn a failure to write into a `UserError`."""
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        cause = full_disk(error) or first_line(error)
+        raise UserError(f"{place}: could not be written ({cause}): {advice}") from error

@@ -18,7 +18,9 @@ from torch.utils.data import DataLoader, Dataset
 from runkit import world
 from runkit.checkpointer import Checkpointer
 from runkit.checkpoints import Checkpoint, newest_checkpoint
+from runkit.errors import UserError
 from runkit.layout import Layout
+from runkit.machine import avoid_cudnn_attention
 from runkit.module import TrainingModule
 from runkit.reporter import Reporter
 from runkit.shards import Shard, allocate
@@ -74,6 +76,7 @@ def fit(
     warnings.filterwarnings("ignore", f".*({advice})")
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)  # its banner and adverts
+    avoid_cudnn_attention()
 
     checkpoint = newest_checkpoint(run_dir)
     step = checkpoint.progress["step"] if checkpoint else 0
@@ -139,8 +142,14 @@ def fit(
     with on_stop_signal(checkpointer.request_stop):
         try:
             trainer.fit(module, training, loader(validation, held_out) if held_out else None)
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                "out of GPU memory: lower batch.tokens (in pretraining, batch.micro_rows), set "
+                "trainer.activation_checkpointing=true, or divide the model with trainer=fsdp2 or zero3"
+            ) from error
         finally:
             trainer.fit_loop.teardown()  # stopped in validation, Lightning leaves the training loader running
+    strategy.release()
     assert checkpointer.latest is not None
     return Fitted({"step": trainer.global_step, **reporter.latest}, checkpointer.latest)
 

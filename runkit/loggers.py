@@ -105,7 +105,7 @@ class WandbRun(_MetricsOnly):
         logged_in = online and wandb.login(prompt=False, verify=False)
         try:
             self._run = self._open("offline" if online and not logged_in else None)
-        except wandb.errors.CommError as error:  # a shared home logs in nodes that have no network
+        except wandb.Error as error:  # the server refuses, or a shared home logs in a node with no network
             log.warning("W&B could not be used online (%s)", first_line(error))
             _end_service()
             self._run = self._open("offline")

@@ -70,6 +70,11 @@ def peak_flops(device: torch.device, precision: str) -> float:
     return 2 * size**3 / min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=5))
 
 
+def avoid_cudnn_attention() -> None:
+    """Where PyTorch prefers cuDNN, it would build a plan for every new length, and few lengths recur."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse freed tensors. By default it returns each to the kernel and faults it in anew."""
     if platform.libc_ver()[0] == "glibc":

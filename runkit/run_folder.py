@@ -97,7 +97,8 @@ def write_metrics(folder: Path, metrics: Mapping[str, float]) -> None:
 def write_whole(file: Path, text: str) -> None:
     """A kill leaves the old file or the new one. For the process that holds the run's folder."""
     partial = file.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8", newline="") as stream:
+    partial.unlink(missing_ok=True)  # in someone else's folder, it may be a link to a file of the user's
+    with partial.open("x", encoding="utf-8", newline="") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())  # or a node's crash could leave an empty file under the real name

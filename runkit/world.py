@@ -7,6 +7,7 @@ import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -16,6 +17,8 @@ from runkit.errors import SharedError, UserError, full_disk
 
 Value = TypeVar("Value")
 _control: Any = None
+# NCCL's own ten minutes would also limit the wait for a node that is still downloading a model.
+_PATIENCE = timedelta(minutes=30)
 
 
 def join(accelerator: str) -> None:
@@ -24,10 +27,10 @@ def join(accelerator: str) -> None:
     if accelerator == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
-        dist.init_process_group("nccl", device_id=device)
+        dist.init_process_group("nccl", timeout=_PATIENCE, device_id=device)
     else:
-        dist.init_process_group("gloo")
-    _control = dist.new_group(backend="gloo")
+        dist.init_process_group("gloo", timeout=_PATIENCE)
+    _control = dist.new_group(backend="gloo", timeout=_PATIENCE)
     atexit.register(dist.destroy_process_group)
 
 

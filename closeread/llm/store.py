@@ -6,7 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from closeread.llm.exchange import Reply
-from runkit.errors import UserError, full_disk
+from runkit.errors import writing
 
 FORMAT = 1
 
@@ -23,10 +23,7 @@ class Store:
 
     def put(self, key: str, reply: Reply) -> None:
         partial = self.folder / f"{uuid4().hex}.partial"
-        try:
+        with writing(self.folder, "llm.cache can name another folder"):
             self.folder.mkdir(parents=True, exist_ok=True)
             partial.write_text(json.dumps(asdict(reply), ensure_ascii=False), encoding="utf-8")
             partial.replace(self.folder / f"{key}.json")
-        except OSError as error:
-            advice = f"{self.folder}: cannot be written ({error.strerror}): set llm.cache to another folder"
-            raise UserError(full_disk(error) or advice) from error

@@ -42,6 +42,9 @@ class Resumable(Strategy):
         if counters["grad_scaler"]:
             self.precision_plugin.load_state_dict(counters["grad_scaler"])
 
+    def release(self) -> None:
+        """Let go of a finished run's memory. Lightning's `teardown` comes before the last save."""
+
     def clip(self, limit: float) -> Tensor | None:
         """Clip the gradients and return their norm, unless the optimizer's step does that itself."""
         assert self.lightning_module is not None

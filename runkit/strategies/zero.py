@@ -1,5 +1,6 @@
 """DeepSpeed's ZeRO stages 2 and 3, on GPUs or CPUs."""
 
+import gc
 import logging
 import os
 import warnings
@@ -25,6 +26,7 @@ class Zero(Resumable, DeepSpeedStrategy):
     """In 16 bits, the module is cast to them, and the optimizer keeps its share of the weights in fp32."""
 
     def __init__(self, layout: Layout, environment: ClusterEnvironment) -> None:
+        gc.collect()  # an earlier run's optimizer lies in reference cycles, and on the GPU
         os.environ.setdefault("DS_ACCELERATOR", layout.accelerator)
         self.deepspeed = import_extra("deepspeed", "deepspeed")
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
@@ -89,6 +91,10 @@ class Zero(Resumable, DeepSpeedStrategy):
     def backward(self, closure_loss: Tensor, optimizer: Any, *args: Any, **kwargs: Any) -> Tensor:
         # Lightning has divided the loss by the number of micro-batches, and DeepSpeed would do so again.
         return super().backward(closure_loss, optimizer, *args, scale_wrt_gas=False, **kwargs)
+
+    def release(self) -> None:
+        engine: Any = self.model
+        engine.destroy()  # or its hooks and DeepSpeed's globals keep every run of a suite on the GPU
 
     def clip(self, limit: float) -> None:
         return None

@@ -113,7 +113,7 @@ def test_a_full_disk_says_so_and_loses_no_checkpoint(small_disk):
     """There is room for two files of 80 kB."""
     (small_disk / "other").write_bytes(bytes(80_000))
     save(small_disk, 1, keep=1)
-    with pytest.raises(UserError, match=r"step-00000002: could not be written .*No space left.* intact"):
+    with pytest.raises(UserError, match=r"step-00000002: could not be written .*the disk is full.* intact"):
         save(small_disk, 2, keep=1)
     assert newest_value(small_disk) == 1
     assert [path.name for path in (small_disk / "checkpoints").iterdir()] == ["step-00000001"]

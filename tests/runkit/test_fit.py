@@ -112,3 +112,12 @@ def test_weights_that_overflow_are_not_saved_though_their_loss_was_finite(tmp_pa
 def test_the_rate_rises_to_its_peak_and_falls_towards_zero():
     factors = [Optimization(lr=1, warmup=0.2).lr_factor(step, 10) for step in range(10)]
     assert factors == pytest.approx([0.5, 1, *(n / 9 for n in range(8, 0, -1))])
+
+
+def test_a_gpu_that_runs_out_of_memory_is_one_line(tmp_path):
+    class Greedy(Line):
+        def training_step(self, *_):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    with pytest.raises(UserError, match=r"out of GPU memory: lower batch\.tokens"):
+        train(Greedy(), tmp_path)

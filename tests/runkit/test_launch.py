@@ -47,6 +47,11 @@ def test_one_ranks_failed_write_is_the_error_of_all_and_loses_nothing(found, roo
     assert kept == ["damaged-step-00000003", "step-00000001", "step-00000002", "step-00000003"]
 
 
+@pytest.mark.slow
+def test_a_finished_zero_run_leaves_its_memory_to_the_next(tmp_path):
+    assert launch(partial(two_ranks.optimizers_left_by_zero, tmp_path), Layout("zero2")) == 0
+
+
 def test_a_killed_rank_ends_the_others():
     with pytest.raises(UserError, match="rank 1 was killed"):
         launch(two_ranks.kill_rank_1, two_ranks.DDP)

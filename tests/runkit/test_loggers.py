@@ -7,6 +7,7 @@ import sys
 
 import psutil
 import pytest
+import wandb
 from wandb_files import starts
 
 from runkit.errors import UserError
@@ -97,6 +98,19 @@ def test_a_node_without_an_account_or_a_network_works_offline(tmp_path, monkeypa
             log(loggers, 1)
     assert [steps(start) for start in starts(tmp_path)] == [[1]]
     assert ("could not be used online" in caplog.text) == logged_in
+
+
+def test_a_run_that_the_server_refuses_goes_on_offline(tmp_path, monkeypatch):
+    def refusing(**arguments):
+        if arguments["mode"] != "offline":
+            raise wandb.Error("as wandb raises for a failure that it has no class for")
+        return init(**arguments)
+
+    init = wandb.init
+    monkeypatch.setattr(wandb, "init", refusing)
+    with open_loggers(tmp_path, RECORD, TRACKING) as loggers:
+        log(loggers, 1)
+    assert [steps(start) for start in starts(tmp_path)] == [[1]]
 
 
 def test_a_trial_is_the_agents_run_and_keeps_its_whole_config(tmp_path, monkeypatch):

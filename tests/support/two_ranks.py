@@ -1,8 +1,10 @@
 """What tests/runkit/test_launch.py has two ranks do."""
 
+import gc
 import os
 import resource
 import signal
+import weakref
 
 import pytest
 import torch
@@ -61,3 +63,14 @@ def kill_rank_1():
 
 def interrupt():
     raise KeyboardInterrupt
+
+
+def optimizers_left_by_zero(root):
+    """After a run under each stage."""
+    optimizers = []
+    for stage in ("zero2", "zero3"):
+        train(module := Line(), root / stage, Layout(stage), max_steps=1)
+        optimizers.append(weakref.ref(module.trainer.strategy.adam))
+    del module
+    gc.collect()
+    return sum(optimizer() is not None for optimizer in optimizers)
