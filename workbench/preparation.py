@@ -18,7 +18,7 @@ from rpgcm.pretrain.corpus import Corpus, CorpusSpec, fetch_sources, prepare_sha
 from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.tokenization import train_vocabulary
 from runkit.cache import build_once, cache_root, fingerprint
-from runkit.errors import UserError, first_line
+from runkit.errors import UserError, first_line, writing
 from workbench.schema import PrepareConfig, TrainConfig, validate
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,9 @@ def run_job(config: PrepareConfig) -> None:
         if config.model.resnet:
             resnet_weights(config.model.resnet)
         if config.model.backbone:
-            Backbone(config.model.backbone).load()
+            backbone = Backbone(config.model.backbone)
+            backbone.load()
+            log.info("%s has %d characters", backbone.name, len(backbone.characters))  # from its tokenizer
         log.info("Everything that %s downloads is cached", config.name)
     elif corpus := prepare_share(spec, config.shard, config.shards, load_punctuator):
         log.info("The corpus is at %s", corpus.folder)
@@ -70,12 +72,8 @@ def prepare_lexicon(config: TrainConfig, corpus: Corpus) -> Path:
         Lexicon.build(vocabulary, renderer).save(folder)
 
     folder = cache_root() / "lexicons" / key
-    try:
+    with writing(folder, "RPGCM_CACHE can name another folder"):
         return build_once(folder, build)
-    except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"{folder}: cannot be written ({first_line(error)}): free some space, or set RPGCM_CACHE"
-        ) from error
 
 
 def resnet_weights(name: str) -> dict[str, Tensor]:
