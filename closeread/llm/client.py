@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from closeread.llm.exchange import Deliver, Reply, Request
 from closeread.llm.store import Store
@@ -36,6 +36,7 @@ class Client:
         requests_per_minute: float | None = None,
         retries: int = 5,
         timeout: float = 120,
+        extra_body: Mapping[str, Any] | None = None,
         batch_tokens: int = 16384,
         accelerator: str = "auto",
         precision: str = "auto",
@@ -51,6 +52,8 @@ class Client:
                 raise UserError(f"llm.{name}={value}: must be above 0")
         if retries < 0:
             raise UserError(f"llm.retries={retries}: must be 0 or more")
+        if extra_body and base_url is None:
+            raise UserError("llm.extra_body is sent to a server, and needs llm.base_url")
         self.model = model
         self._backend: Backend
         # Imported here, because each backend's libraries take seconds to load.
@@ -62,7 +65,14 @@ class Client:
             from closeread.llm.server import Server
 
             self._backend = Server(
-                model, base_url, api_key_env, concurrency, requests_per_minute, retries, timeout
+                model,
+                base_url,
+                api_key_env,
+                concurrency,
+                requests_per_minute,
+                retries,
+                timeout,
+                extra_body or {},
             )
         self._store = Store(Path(cache or cache_root() / "llm").expanduser(), self._backend.identity)
 

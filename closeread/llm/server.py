@@ -1,7 +1,7 @@
 """A model behind an OpenAI-compatible server."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,11 +63,14 @@ class Server:
         requests_per_minute: float | None,
         retries: int,
         timeout: float,
+        extra_body: Mapping[str, Any],
     ) -> None:
         self._key = read_key(api_key_env)
         self.model, self.url, self.api_key_env = model, checked_url(base_url, self._key), api_key_env
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
-        self.identity = fingerprint(self.url, model)
+        self.identity = fingerprint(self.url, model, dict(extra_body))
+        self._extra = {name: openai.omit if value is None else value for name, value in extra_body.items()}
+        self._limit_field = "max_tokens"  # the only name that some servers know, and others ignore a new one
         self.calls = 0
         self._interval = 60 / requests_per_minute if requests_per_minute else 0
         self._next_turn = 0.0
@@ -90,9 +93,8 @@ class Server:
                 self.calls += 1
                 deliver(request, await self._ask(api, request))
 
-        key = (
-            self._key or "none"
-        )  # given neither a key nor its header, the library looks in its own variables
+        # Given neither a key nor its header, the library looks in its own variables.
+        key = self._key or "none"
         async with openai.AsyncOpenAI(
             base_url=self.url,
             api_key=key,
@@ -124,7 +126,8 @@ class Server:
             if greeted.status == "failed":
                 raise UserError(
                     f"{self.url} fails even on a greeting to llm.model={self.model} ({greeted.error}): "
-                    f"check the name, the server's log, and that it allows max_tokens={request.max_tokens}"
+                    f"check the name, the server's log, and that it allows max_tokens={request.max_tokens} "
+                    f"and temperature={request.temperature}. llm.extra_body adds or removes fields."
                 )
         return reply
 
@@ -136,15 +139,20 @@ class Server:
         tries = 0
         while True:
             completions = api.with_options(max_retries=self.retries - tries).chat.completions
+            limit = {self._limit_field: request.max_tokens}
             try:
                 response = await completions.with_raw_response.create(
                     model=self.model,
                     messages=[dict(message) for message in request.messages],
-                    max_tokens=request.max_tokens,
                     temperature=request.temperature,
+                    extra_body=self._extra,
+                    **limit,
                     **sampling,
                 )
             except openai.APIStatusError as error:
+                if "max_tokens" in limit and "Use 'max_completion_tokens' instead" in str(error.body):
+                    self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models
+                    continue
                 self._stop_if_hopeless(error)
                 return self._failed(f"HTTP {error.status_code}: {error.body}"), error.status_code < 500
             except openai.APITimeoutError:

@@ -57,6 +57,29 @@ def test_whatever_may_change_a_reply_is_in_its_key(client):
     assert server.calls[4].body == {**sent, "temperature": 0.3, "top_p": 0.9, "seed": 0}
 
 
+def test_a_reasoning_model_gets_its_limit_under_the_name_that_it_asks_for(client):
+    def reasoning(call):
+        refusal = "Unsupported parameter: 'max_tokens' is not supported with this model. "
+        if "max_tokens" in call.body:
+            return failure(400, refusal + "Use 'max_completion_tokens' instead.")
+        return str(call.body["max_completion_tokens"])
+
+    with scripted_server(reasoning) as server:
+        replies = client(server.url, concurrency=1, retries=0).ask(asking(*range(3), max_tokens=9))
+    assert ([reply.text for reply in replies], len(server.calls)) == (["9"] * 3, 4)
+
+
+def test_an_extra_body_adds_and_removes_fields_and_has_a_cache_of_its_own(client):
+    extra = {"temperature": None, "chat_template_kwargs": {"enable_thinking": False}}
+    with scripted_server(echo) as server:
+        for body in ({}, extra):
+            client(server.url, extra_body=body).ask(asking("q"))
+    plain, changed = (call.body for call in server.calls)
+    assert "temperature" not in changed and changed | {"temperature": None} == plain | extra
+    with pytest.raises(UserError, match=r"needs llm\.base_url"):
+        client(None, extra_body=extra)
+
+
 def test_a_damaged_cache_file_is_asked_for_again(client, tmp_path):
     with scripted_server("old", "new") as server:
         client(server.url).ask(asking("q"))
