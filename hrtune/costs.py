@@ -22,8 +22,7 @@ def workload(network: Any, layout: Layout, tokens: int, checkpointing: bool) -> 
     layer = sum(weight.numel() for weight in layers[0].parameters())
     return Workload(
         trained=trained,
-        frozen=sum(weight.numel() * weight.element_size() for weight in frozen)
-        // 4,  # counted in fp32 values
+        frozen=sum(weight.nbytes for weight in frozen) // 4,  # counted in fp32 values
         gathered=head.numel() * (2 - config.tie_word_embeddings) + 2 * layer,
         activation_bytes=activations + loss,
         built_whole=False,

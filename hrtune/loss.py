@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 LOGITS_AT_ONCE = {"cpu": 2**24, "cuda": 2**27}  # values; at Qwen2's vocabulary, 110 and 880 rows
+# The head's gradient is summed over all targets before the loss scale is known, so that cannot rescue it.
+_FP16_HEADROOM = 64
 
 
 class LossHead(nn.Module):
@@ -33,6 +35,7 @@ class _HeadLoss(torch.autograd.Function):
         losses = hidden.new_empty(len(labels), dtype=torch.float32)
         to_hidden = torch.empty_like(hidden) if training and ctx.needs_input_grad[0] else None
         to_weight = torch.empty_like(weight) if training and ctx.needs_input_grad[1] else None
+        ctx.headroom = _FP16_HEADROOM if weight.dtype == torch.float16 else 1
         step = max(LOGITS_AT_ONCE[hidden.device.type] // len(weight), 1)
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
@@ -47,13 +50,17 @@ class _HeadLoss(torch.autograd.Function):
             if to_hidden is not None:
                 to_hidden[rows] = errors @ weight
             if to_weight is not None:
-                to_weight.addmm_(errors.T, hidden[rows], beta=start > 0)
+                to_weight.addmm_(errors.T, hidden[rows], beta=start > 0, alpha=1 / ctx.headroom)
         ctx.gradients = to_hidden, to_weight
         ctx.mark_non_differentiable(losses)
         return losses.sum(), losses
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [None if gradient is None else gradient.mul_(scale) for gradient in ctx.gradients]
+        to_hidden, to_weight = ctx.gradients
         del ctx.gradients
-        return *gradients, None, None
+        if to_hidden is not None:
+            to_hidden.mul_(scale)
+        if to_weight is not None:
+            to_weight.mul_(scale * ctx.headroom)
+        return to_hidden, to_weight, None, None

@@ -55,7 +55,10 @@ def build_network(
     AttentionInterface.register("packed", packed_attention)
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(
-            config, attn_implementation="packed", dtype=frozen_dtype if lora else torch.float32
+            config,
+            attn_implementation="packed",
+            dtype=frozen_dtype if lora else torch.float32,
+            trust_remote_code=False,
         )
         if lora:
             peft = import_extra("peft", "lora")

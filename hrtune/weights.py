@@ -12,36 +12,26 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+from transformers import GenerationConfig
 
 from hrtune.network import Lora, build_network
 from runkit.cache import fingerprint
 from runkit.checkpoints import Checkpoint
-from runkit.errors import UserError, first_line
+from runkit.errors import first_line
+from runkit.loading import ModelSource
 from runkit.shards import Shard
 
 _INDEX = "model.safetensors.index.json"
 
 
-class Pretrained:
-    """A folder or a hub id. Only its config is fetched until more is asked for."""
-
-    def __init__(self, name: str) -> None:
-        folder = Path(name).expanduser()
-        self.name = str(folder) if folder.is_dir() else name
-        self.config = self._open(AutoConfig.from_pretrained, trust_remote_code=False)
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        return self._open(AutoTokenizer.from_pretrained, trust_remote_code=False)
-
+class Pretrained(ModelSource):
     @cached_property
     def folder(self) -> Path:
         if Path(self.name).is_dir():
             return Path(self.name)
-        return Path(
-            self._open(snapshot_download, allow_patterns=["model*.safetensors", _INDEX, "*config.json"])
-        )
+        with self.reading():
+            patterns = ["model*.safetensors", _INDEX, "*config.json"]
+            return Path(snapshot_download(self.name, allow_patterns=patterns))
 
     @cached_property
     def files(self) -> dict[str, Path]:
@@ -53,9 +43,7 @@ class Pretrained:
             paths = [self.folder / Path(name).name for name in names]
             return {key: path for path in paths for key in safe_open(path, "pt").keys()}  # noqa: SIM118
         except (OSError, ValueError, KeyError, SafetensorError) as error:
-            raise UserError(
-                f"model.name={self.name}: needs whole safetensors files ({first_line(error)})"
-            ) from error
+            raise self.error(f"needs whole safetensors files ({first_line(error)})") from error
 
     @property
     def signature(self) -> str:
@@ -70,7 +58,7 @@ class Pretrained:
             if ".lora_" not in name:
                 path = self.files.get(key := _plain(name))
                 if path is None or safe_open(path, "pt").get_slice(key).get_shape() != list(weight.shape):
-                    raise UserError(f"model.name={self.name}: has no {key} of shape {tuple(weight.shape)}")
+                    raise self.error(f"has no {key} of shape {tuple(weight.shape)}")
 
     @torch.no_grad()
     def fill(self, shards: Mapping[str, Shard], seed: int) -> None:
@@ -118,7 +106,8 @@ class Pretrained:
         for name in ("config.json", *[_INDEX] * (not (folder / "model.safetensors").exists())):
             shutil.copyfile(self.folder / name, folder / name)
         self.tokenizer.save_pretrained(folder)
-        self._stopping_at(end_of_turn).save_pretrained(folder)
+        # save_pretrained would refuse settings that many models have, such as top_p without do_sample.
+        self._stopping_at(end_of_turn).to_json_file(folder / "generation_config.json")
 
     def _stopping_at(self, end_of_turn: int) -> GenerationConfig:
         """A base model stops on another token than the one that it has now been taught to write."""
@@ -131,15 +120,6 @@ class Pretrained:
             dict.fromkeys([end_of_turn, *([own] if isinstance(own, int) else own or [])])
         )
         return settings
-
-    def _open(self, load: Any, **settings: Any) -> Any:
-        try:
-            return load(self.name, **settings)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"model.name={self.name}: could not be loaded ({first_line(error)}). "
-                "Name its folder, or run prepare.py job=assets where there is a network."
-            ) from error
 
 
 def _plain(name: str) -> str:

@@ -8,39 +8,16 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub.errors import StrictDataclassError
-from safetensors import SafetensorError
 from torch import nn
-from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
+from transformers import PreTrainedModel
 
 from rpgcm.model.table import TableEncoder
 from runkit.cache import fingerprint
-from runkit.errors import UserError, first_line
-from runkit.loading import LOADING
+from runkit.errors import UserError
+from runkit.loading import ModelSource
 
 
-class Encoder:
-    """Its weights are not read until `load`. `key` is the setting that names it, for errors."""
-
-    def __init__(self, name: str | Path, key: str = "model.name") -> None:
-        folder = Path(name).expanduser()
-        self.name, self.key = str(folder if folder.is_dir() else name), key
-        if (folder / "config.yaml").exists() and not (folder / "config.json").exists():
-            raise UserError(
-                f"{key}={name}: a run's folder; its model is {folder / 'model'}, once it has ended"
-            )
-        self.config = self._open(AutoConfig)
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        tokenizer = self._open(AutoTokenizer)
-        # Where a folder has no tokenizer, transformers makes one that knows the special tokens alone.
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise UserError(f"{self.key}={self.name}: has no tokenizer files")
-        if not tokenizer.is_fast or tokenizer.pad_token_id is None:
-            raise UserError(f"{self.key}={self.name}: needs an encoder's tokenizer, with offsets and padding")
-        return tokenizer
-
+class Encoder(ModelSource):
     @property
     def max_length(self) -> int:
         """In tokens. RoBERTa and its kin number their positions from the one after the padding's id."""
@@ -66,29 +43,19 @@ class Encoder:
 
     def load(self, auto_class: Any, **settings: Any) -> PreTrainedModel:
         """In fp32. Only a head and a pooler may start afresh."""
-        model, report = self._open(
-            auto_class,
-            dtype=torch.float32,
-            use_kernels=False,  # they would be fetched from the hub, which compute nodes may not reach
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-            **settings,
+        model, report = self.read_model(
+            auto_class, dtype=torch.float32, ignore_mismatched_sizes=True, **settings
         )
         prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
         fresh = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
         if lost := sorted(name for name in fresh if name.startswith(prefix) and "pooler" not in name):
-            raise UserError(f"{self.key}={self.name}: has no weights that fit {lost[0]} ({len(lost)} in all)")
+            raise self.error(f"has no weights that fit {lost[0]} ({len(lost)} in all)")
         return model
 
-    def _open(self, loader: Any, **settings: Any) -> Any:
-        try:
-            with LOADING:
-                return loader.from_pretrained(self.name, trust_remote_code=False, **settings)
-        except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
-            raise UserError(
-                f"{self.key}={self.name}: could not be loaded ({first_line(error)}). "
-                "Name an encoder's folder, or its hub id on a machine with a network."
-            ) from error
+    def _check_tokenizer(self, tokenizer: Any) -> None:
+        super()._check_tokenizer(tokenizer)
+        if not tokenizer.is_fast or tokenizer.pad_token_id is None:
+            raise self.error("needs an encoder's tokenizer, with offsets and padding")
 
 
 def quiet_transformers() -> None:

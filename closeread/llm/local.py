@@ -1,17 +1,14 @@
 """A transformers model in this process."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import StrictDataclassError
-from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig, TopPLogitsWarper
+from transformers import AutoModelForCausalLM, GenerationConfig, TopPLogitsWarper
 from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.utils import cached_file
 
@@ -19,9 +16,9 @@ from closeread.chat import ChatFormat
 from closeread.llm.batches import Row, plan_batches
 from closeread.llm.exchange import Deliver, Reply, Request
 from runkit.cache import fingerprint
-from runkit.errors import UserError, first_line
-from runkit.loading import LOADING
-from runkit.machine import DTYPES, pick_accelerator, pick_precision
+from runkit.errors import UserError
+from runkit.loading import ModelSource
+from runkit.machine import DTYPES, avoid_cudnn_attention, pick_accelerator, pick_precision
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
 
@@ -30,15 +27,13 @@ class LocalModel:
     """Its weights are not loaded until a reply is needed."""
 
     def __init__(self, name: str, batch_tokens: int, accelerator: str, precision: str) -> None:
-        folder = Path(name).expanduser()
-        self.name, self.batch_tokens = str(folder if folder.is_dir() else name), batch_tokens
         self.device, self.dtype = _placement(accelerator, precision)
+        self.source, self.batch_tokens = ModelSource(name, "llm.model"), batch_tokens
         self.calls = 0
         self._prefix: tuple[list[int], Any] = [], None  # the last that was read, with its keys and values
         self._stamps = self._files()
-        with self._loading():
-            self.config = AutoConfig.from_pretrained(self.name, trust_remote_code=False).get_text_config()
-            self.chat = ChatFormat(AutoTokenizer.from_pretrained(self.name, trust_remote_code=False))
+        self.config, self.chat = self.source.config.get_text_config(), ChatFormat(self.source.tokenizer)
+        with self.source.reading():
             self.identity = fingerprint(self._version(), self.dtype)
 
     def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
@@ -56,8 +51,8 @@ class LocalModel:
             try:
                 generated = self._generate(batch, shared)
             except torch.OutOfMemoryError as error:
-                raise UserError(
-                    f"llm.model={self.name}: out of GPU memory: lower llm.batch_tokens={self.batch_tokens}, "
+                raise self.source.error(
+                    f"out of GPU memory: lower llm.batch_tokens={self.batch_tokens}, "
                     "or serve the model and set llm.base_url"
                 ) from error
             self.calls += len(batch)
@@ -111,18 +106,10 @@ class LocalModel:
     @cached_property
     def _model(self) -> Any:
         if self._files() != self._stamps:  # the new weights' replies would be cached as the old ones'
-            raise UserError(f"llm.model={self.name}: changed while in use: run the same command again")
-        with self._loading():
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                self.name,
-                dtype=self.dtype,
-                trust_remote_code=False,
-                use_kernels=False,  # they would be fetched from the hub, which compute nodes may not reach
-                output_loading_info=True,
-            )
-        model, report = loaded
+            raise self.source.error("changed while in use: run the same command again")
+        model, report = self.source.read_model(AutoModelForCausalLM, dtype=self.dtype)
         if lost := sorted(report["missing_keys"]):
-            raise UserError(f"llm.model={self.name}: has no weights for {lost[0]} ({len(lost)} in all)")
+            raise self.source.error(f"has no weights for {lost[0]} ({len(lost)} in all)")
         stops = {self.chat.end_of_turn}
         for own in (model.generation_config.eos_token_id, getattr(self.config, "eos_token_id", None)):
             stops.update([own] if isinstance(own, int) else own or [])
@@ -130,33 +117,23 @@ class LocalModel:
         model.generation_config = GenerationConfig(
             do_sample=False, use_cache=True, eos_token_id=sorted(stops), pad_token_id=self.chat.end_of_turn
         )
+        avoid_cudnn_attention()
         return model.to(self.device)
 
     def _files(self) -> dict[Path, int]:
         """A folder's model files, and when each was written."""
-        paths = sorted(path for path in Path(self.name).glob("*") if path.suffix in _MODEL_SUFFIXES)
+        paths = sorted(path for path in Path(self.source.name).glob("*") if path.suffix in _MODEL_SUFFIXES)
         return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
 
     def _version(self) -> object:
         """What a folder's files hold, since training on rewrites them in place; or a hub model's commit."""
         if not self._stamps:
-            return self.name, Path(str(cached_file(self.name, "config.json"))).parent.name
+            return self.source.name, Path(str(cached_file(self.source.name, "config.json"))).parent.name
         digests = {}
         for path in self._stamps:
             with path.open("rb") as file:
                 digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
         return digests
-
-    @contextmanager
-    def _loading(self) -> Iterator[None]:
-        try:
-            with LOADING:
-                yield
-        except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
-            raise UserError(
-                f"llm.model={self.name}: could not be loaded ({first_line(error)}). "
-                "Name a chat model's folder or hub id, or set llm.base_url for a server's model."
-            ) from error
 
 
 class _Sampler:
@@ -172,6 +149,8 @@ class _Sampler:
         ]
 
     def __call__(self, ids: Any, scores: Any) -> Any:
+        if not scores.amax(-1).isfinite().all():  # the reply would be nonsense, and cached
+            raise UserError("the model's output is not finite: set llm.precision to bf16-mixed or 32-true")
         if not self.likeliest:
             values, tokens = scores.log_softmax(-1).topk(min(max(self.wanted), scores.shape[1]))
             rows = zip(tokens.tolist(), values.tolist(), self.wanted, strict=True)

@@ -150,6 +150,15 @@ def test_what_cannot_be_loaded_is_one_error(client, folder):
         client().ask(asking("Hi"))
 
 
+def test_an_output_that_is_not_finite_is_no_reply(client, folder, tmp_path):
+    model = save_weights(folder, 0)
+    model.model.norm.weight.data[0] = torch.inf  # as where fp16 overflows
+    model.save_pretrained(folder)
+    with pytest.raises(UserError, match=r"not finite: set llm\.precision"):
+        client().ask(asking("Hi"))
+    assert not (tmp_path / "cache").exists()
+
+
 @pytest.fixture
 def served():
     """The address of `transformers serve` with SmolLM2."""

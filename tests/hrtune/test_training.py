@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from closeread.chat import ChatFormat
 from hrtune import loss
@@ -14,6 +17,7 @@ from hrtune.module import ChatModule
 from hrtune.network import build_network
 from hrtune.packing import Encoded, TrainingBatches, encode, fitting_batches, pack
 from hrtune.weights import Pretrained
+from runkit.checkpoints import save_checkpoint
 from runkit.module import Optimization
 from runkit.shards import Shard, allocate, module_shards
 
@@ -109,6 +113,14 @@ def test_the_loss_never_holds_all_the_logits(monkeypatch, half, tolerance):
     torch.testing.assert_close((losses, *gradients), theirs, atol=tolerance, rtol=0)
 
 
+def test_in_fp16_a_low_loss_scale_keeps_the_heads_gradient_finite():
+    hidden, labels = torch.full((2000, 2), 100.0), torch.zeros(2000, dtype=torch.long)
+    head = loss.LossHead(torch.nn.Parameter(torch.zeros(4, 2)))
+    with torch.autocast("cpu", torch.float16):
+        (head(hidden, labels)[0] / 2000).backward()
+    torch.testing.assert_close(head.weight.grad[:, 0], torch.tensor([-75.0, 25, 25, 25]), rtol=0.01, atol=0)
+
+
 def test_casting_the_network_leaves_its_rotary_angles_in_fp32(small_qwen):
     network = build_network(Pretrained(str(small_qwen())).config).bfloat16()
     assert network.model.rotary_emb.inv_freq.dtype == torch.float32 and not list(network.buffers())
@@ -120,6 +132,18 @@ def test_a_shard_gets_its_own_run_of_a_weight(small_qwen):
     for start, count in [(0, 512), (5, 3), (31, 100), (509, 3), (512, 0)]:
         source.fill({name: (shard := Shard((16, 32), start, torch.empty(count)))}, 0)
         assert torch.equal(shard.values, whole[start : start + count])
+
+
+def test_an_export_stops_on_the_trained_token_whatever_the_models_settings_were(small_qwen, chat, tmp_path):
+    source = Pretrained(shutil.copytree(small_qwen(), tmp_path / "start"))
+    own = {"eos_token_id": 7, "do_sample": False, "top_p": 0.6}  # its config.json ends on 0
+    (source.folder / "generation_config.json").write_text(json.dumps(own))
+    module = ChatModule(build_network(source.config), Optimization(1))
+    allocate(module.parameters())
+    checkpoint = save_checkpoint(tmp_path, module_shards(module), {"step": 1}, 1)
+    source.export(checkpoint, None, chat.end_of_turn, tmp_path)
+    exported = GenerationConfig.from_pretrained(tmp_path)
+    assert (exported.eos_token_id, exported.top_p) == ([chat.end_of_turn, 7], 0.6)
 
 
 @given(st.lists(st.integers(2, 50), min_size=1, max_size=20), st.integers(1, 6))
