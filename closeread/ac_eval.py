@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from closeread.questions import Question
-from closeread.sources import ANSWER, STEM, read_question
-from runkit.errors import UserError
+from closeread.sources import ANSWER, STEM, from_rows
 from runkit.records import Record, read_records
 
 _STEM = re.compile("(?:对|关于[^，。]{1,10}，)?(?:下列|以下|下面)[^。]{0,100}。?$")
@@ -14,13 +13,10 @@ _SHORTEST_PASSAGE = 40  # characters
 
 
 def read_ac_eval(path: Path) -> list[Question]:
-    questions = []
+    rows = []
     for number, row in enumerate(read_records(path, [STEM, ANSWER])):
         text = row.text(STEM).replace("\\n", "\n")  # as some of its cells spell a line break
         cut = found.start() if (found := _STEM.search(text, _SHORTEST_PASSAGE)) else 0
         parts = {"passage": text[:cut], "question": text[cut:], "id": f"{path.stem}-{number}"}
-        question = read_question(Record(row.place, row.fields | parts))
-        questions.append(replace(question, tags={"subject": path.stem}))
-    if not questions:
-        raise UserError(f"{path}: holds no multiple-choice questions")
-    return questions
+        rows.append(Record(row.place, row.fields | parts))
+    return [replace(question, tags={"subject": path.stem}) for question in from_rows(path, rows)]

@@ -7,15 +7,13 @@ from string import ascii_uppercase
 from unicodedata import east_asian_width
 
 from closeread.questions import Question
-from closeread.sources import answer_letters
-from runkit.errors import UserError
+from closeread.sources import answer_letters, some
 from runkit.records import Record, read_json
 
 _NUMBER = re.compile(r"\d{1,2}\s*[.．]\s*(?:[(（]\s*\d+\s*分\s*[)）])?")
 _LABEL = re.compile(r"(?<![A-Za-z])([A-H])\s*[.．]")
-_BLANK = re.compile(
-    r"[(（]\s*[)）]\d{0,2}$", re.M
-)  # for the candidate's answer, and a page's number after it
+# For the candidate's answer, and a page's number after it.
+_BLANK = re.compile(r"[(（]\s*[)）]\d{0,2}$", re.M)
 _PUNCTUATION = "，。、：；？！“”‘’《》（）～…"
 _SPACE_AT_PUNCTUATION = re.compile(f"(?<=[{_PUNCTUATION}]) | (?=[{_PUNCTUATION}])")
 _FULL_LINE = 56  # columns, of which a character takes two. A shorter line, as a table's row is, did not wrap.
@@ -23,14 +21,13 @@ _HEADING = re.compile(r"(?:[(（]\s*(\d{1,2})\s*[)）]|(?<!\d)(\d{1,2})\s*[.．]
 _LOOSE_LABEL = re.compile("^ *([A-H])、?(?=[一-鿿])", re.M)
 _KEY = re.compile(r"(\d{1,2})\s*[)）.．]\s*([A-H])(?![A-Za-z])")
 _INSTRUCTION = re.compile(r"\A.{0,80}?阅读下.{0,12}?完成.{0,20}?题+。?", re.S)
-_STRAY = re.compile(
-    r"．{2,}|(?<=[一-鿿，。])\d{1,2}(?![\d岁年月日天人个次万多余分])"
-)  # emphasis; page numbers
+# Dots of emphasis, and page numbers.
+_STRAY = re.compile(r"．{2,}|(?<=[一-鿿，。])\d{1,2}(?![\d岁年月日天人个次万多余分])")
 
 
 def read_gaokao(path: Path) -> list[Question]:
     """A file with one question in each record, as 2010-2022_History_MCQs.json is."""
-    return _some(path, [_question(record) for record in _records(path, "question")])
+    return some(path, [_question(record) for record in _records(path, "question")])
 
 
 def read_gaokao_reading(path: Path, skip: Callable[[str, str], None]) -> list[Question]:
@@ -38,19 +35,13 @@ def read_gaokao_reading(path: Path, skip: Callable[[str, str], None]) -> list[Qu
 
     `skip` is told the place of each question that is open or garbled, and which of the two it is.
     """
-    return _some(path, [q for record in _records(path, "passage") for q in _on_passage(record, skip)])
+    return some(path, [q for record in _records(path, "passage") for q in _on_passage(record, skip)])
 
 
 def _records(path: Path, kind: str) -> Iterator[Record]:
     for place, value in read_json(path):
         for number, fields in enumerate(Record(place, value).list("example"), 1):
             yield Record(f"{place}, {kind} {number}", fields)
-
-
-def _some(path: Path, questions: list[Question]) -> list[Question]:
-    if not questions:
-        raise UserError(f"{path}: holds no multiple-choice questions")
-    return questions
 
 
 def _on_passage(record: Record, skip: Callable[[str, str], None]) -> Iterator[Question]:

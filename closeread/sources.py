@@ -3,7 +3,8 @@
 import json
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
@@ -11,7 +12,7 @@ from typing import Any
 
 from closeread.questions import FORMAT_VERSION, Question
 from runkit.errors import UserError
-from runkit.records import JSON_SUFFIXES, Record, plain, read_json, read_records
+from runkit.records import Record, is_json, plain, read_json, read_records
 
 log = logging.getLogger(__name__)
 
@@ -24,39 +25,46 @@ OPTIONS = ("options", "choices", "choice")
 ANSWER = ("answer", "label")
 ID = ("q_id", "id", "cid")
 TAGS = ("source", "difficulty", "type", "period")
-BACKGROUND = {
-    "people": "personal_image",
-    "eras": "reign_title",
-    "dynasty": "dynasty-tyqw",
-}  # as CRISIS has it
+BACKGROUND = {"people": "personal_image", "eras": "reign_title", "dynasty": "dynasty-tyqw"}  # CRISIS's
 
 # In ACRE's web pages, the options run on from the question.
 _RUN_ON = re.compile(r"(?<![A-Za-z])([A-H])\s*[.．、:：]")
+_GARBLING_SITE = "yuwen360.com"  # swaps words for false synonyms, such as 留守儿童 for 留守
+_NUMBER = re.compile("[0-9]{1,2}")
 _LETTERED = re.compile(r"[(（]?([A-ZＡ-Ｚ])\s*[.．、:：)）]\s*")
 
 
 def read_questions(path: Path) -> list[Question]:
     """CSV, TSV, JSON or JSON Lines, with a question in each record or a passage and its questions."""
-    if path.suffix.lower() in JSON_SUFFIXES:
-        questions = [question for place, value in read_json(path) for question in _from_json(place, value)]
-    else:
-        questions = list(map(read_question, read_records(path, [STEM, ANSWER])))
+    if not is_json(path):
+        return from_rows(path, read_records(path, [STEM, ANSWER]))
+    questions, is_pages = [], False
+    for place, value in read_json(path):
+        is_pages = _is_pages(value)
+        questions += _from_pages(place, value) if is_pages else _from_json(place, value)
+    # Two of ACRE's files are all garbled, and must not keep its folder from being read.
+    return _lettered(questions if is_pages else some(path, questions))
+
+
+def from_rows(path: Path, rows: Iterable[Record]) -> list[Question]:
+    """From records that each hold their own passage."""
+    return _lettered(some(path, [_question(row, row) for row in rows]))
+
+
+def some(path: Path, questions: list[Question]) -> list[Question]:
     if not questions:
         raise UserError(f"{path}: holds no multiple-choice questions")
     return questions
 
 
-def read_question(record: Record) -> Question:
-    """From a record that holds its own passage."""
-    return _question(record, record)
-
-
-def answer_letters(record: Record, answer: Any, options: Sequence[str], first: int = 0) -> str:
-    """From letters, a number counted from `first`, or an option's own text."""
+def answer_letters(record: Record, answer: Any, options: Sequence[str], first: int | None = None) -> str:
+    """From letters or an option's own text; or from a number, where it is known to count from `first`."""
+    if not 2 <= len(options) <= len(ascii_uppercase):
+        raise record.error(f"has {len(options)} option(s), and needs 2 to {len(ascii_uppercase)}")
     text = record.as_text(answer, "the answer").strip()
     key, letters = plain(text), ascii_uppercase[: len(options)]
     readings = set()
-    if re.fullmatch("[0-9]{1,2}", key) and 0 <= int(key) - first < len(options):
+    if first is not None and _NUMBER.fullmatch(key) and 0 <= int(key) - first < len(options):
         readings.add(letters[int(key) - first])
     elif (named := set(re.sub(r"[\s,、;().]", "", key).upper())) and named <= set(letters):
         readings.add("".join(sorted(named)))
@@ -69,11 +77,29 @@ def answer_letters(record: Record, answer: Any, options: Sequence[str], first: i
     if len(readings) > 1:
         raise record.error(f"the answer {text!r} may mean option {' or '.join(sorted(readings))}")
     if not readings:
+        numbers = "" if first is None else f", a number from {first} to {first + len(options) - 1}"
         raise record.error(
-            f"the answer {text[:40]!r} is not a letter from A to {letters[-1]}, "
-            f"a number from {first} to {first + len(options) - 1} or an option's text"
+            f"the answer {text[:40]!r} is not a letter from A to {letters[-1]}{numbers} or an option's text"
         )
     return readings.pop()
+
+
+def _lettered(questions: list[Question]) -> list[Question]:
+    """A file's numbers count from 0 if one is 0, and from 1 if one is its question's number of options."""
+    if not (numbered := [question for question in questions if question.answer.isdigit()]):
+        return questions
+    first = int(all(int(question.answer) for question in numbered))
+    if first and all(int(question.answer) < len(question.options) for question in numbered):
+        raise UserError(
+            f"{numbered[0].place}: the answer {numbered[0].answer} may count from 0 or from 1, "
+            "and no other answer shows which: give the answers as letters"
+        )
+    return [
+        replace(q, answer=answer_letters(Record(q.place, {}), q.answer, q.options, first))
+        if q.answer.isdigit()
+        else q
+        for q in questions
+    ]
 
 
 def _from_json(place: str, value: Any) -> Iterator[Question]:
@@ -83,23 +109,20 @@ def _from_json(place: str, value: Any) -> Iterator[Question]:
         case {"data": list(items)}:
             for number, item in enumerate(items, 1):
                 yield from _from_passage(Record(f"{place}, record {number}", item))
-        case dict() if value and all(
-            isinstance(page, dict) and "question-answer" in page for page in value.values()
-        ):
-            yield from _from_pages(place, value)
         case _:
             yield from _from_passage(Record(place, value))
 
 
 def _from_passage(record: Record) -> Iterator[Question]:
     if record.get(QUESTIONS) is None:
-        yield read_question(record)
+        yield _question(record, record)
         return
     for number, fields in enumerate(record.list(QUESTIONS), 1):
         yield _question(Record(f"{record.place}, question {number}", fields), record)
 
 
 def _question(record: Record, parent: Record) -> Question:
+    """An answer stays a number where only the whole file can tell how it is counted."""
     if not any(name in parent.fields for name in PASSAGE):
         raise parent.error(f"no field {' or '.join(PASSAGE)}: give it, even if it is empty")
     parent.check_version(FORMAT_VERSION)
@@ -107,7 +130,11 @@ def _question(record: Record, parent: Record) -> Question:
     # In our own files, texts and letters are exact: an option may be "B", or open with "A. ".
     is_ours = record.get("format_version") is not None and isinstance(record.get(OPTIONS), Mapping)
     options = options if is_ours else unlettered(options)
-    answer = answer_letters(record, record.value(ANSWER), [""] * len(options) if is_ours else options, first)
+    answer = plain(record.text(ANSWER))
+    if first is not None or not (_NUMBER.fullmatch(answer) and int(answer) <= len(options)):
+        answer = answer_letters(
+            record, record.value(ANSWER), [""] * len(options) if is_ours else options, first
+        )
     background = {kind: parent.get(name) for kind, name in BACKGROUND.items()}
     return Question(
         id=record.text(ID, optional=True) or parent.text(ID, optional=True),
@@ -141,13 +168,14 @@ def _option_columns(record: Record) -> list[str]:
     return [columns[key] for key in keys]
 
 
-def _options(record: Record) -> tuple[tuple[str, ...], int]:
-    """From a list, an object by letter, or columns; and the number of the first."""
-    listed, first = record.get(OPTIONS), 0
+def _options(record: Record) -> tuple[tuple[str, ...], int | None]:
+    """From a list, an object by letter, or columns; and the number of the first, if they have numbers."""
+    listed, first = record.get(OPTIONS), None
     if listed is None or isinstance(listed, Mapping):
         holder = record if listed is None else Record(record.place, listed)
         columns = _option_columns(holder)
-        values, first = [holder.get(column) for column in columns], int("".join(columns[:1]).endswith("1"))
+        values = [holder.get(column) for column in columns]
+        first = int(columns[0][-1]) if columns and columns[0][-1] in "01" else None
         while values and values[-1] is None:  # a question may have fewer options than the table has columns
             values.pop()
     else:
@@ -176,14 +204,19 @@ def unlettered(options: Sequence[str]) -> tuple[str, ...]:
 
 def _from_c3(place: str, paragraphs: list[Any], asked: list[Any], name: Any) -> Iterator[Question]:
     """An answer here is always an option's text, even one that looks like a number."""
+    passage = "\n".join(Record(place, {}).as_text(paragraph, "a paragraph") for paragraph in paragraphs)
     for number, fields in enumerate(asked, 1):
         record = Record(f"{place}, question {number}", fields)
-        passage = "\n".join(record.as_text(paragraph, "a paragraph") for paragraph in paragraphs)
         options = unlettered(_options(record)[0])
         if (answer := record.text(ANSWER)) not in options:
             raise record.error(f"the answer {answer[:40]!r} is not one of the choices")
         letter = ascii_uppercase[options.index(answer)]
         yield Question(f"{name}-{number}", record.text(STEM), options, letter, passage, place=record.place)
+
+
+def _is_pages(value: Any) -> bool:
+    pages = value.values() if isinstance(value, dict) else ()
+    return bool(pages) and all(isinstance(page, dict) and "question-answer" in page for page in pages)
 
 
 def _from_pages(place: str, pages: Mapping[str, Any]) -> Iterator[Question]:
@@ -200,7 +233,7 @@ def _from_pages(place: str, pages: Mapping[str, Any]) -> Iterator[Question]:
             whole = (
                 passage and stem and len(options) > 1 and all(options) and ascii_uppercase.startswith(letters)
             )
-            if whole and len(answer) == 1 and answer in letters:
+            if whole and len(answer) == 1 and answer in letters and _GARBLING_SITE not in address:
                 where = f"{page.place}, question {number}"
                 yield Question(
                     f"{address}#{number}", stem, options, answer, passage, translation, place=where

@@ -17,12 +17,12 @@ MAX_CHARACTERS = 20_000  # of one chain; the paper's have about 300
 _ARROW = re.compile(r"[-－—–=]\s*[>＞]|→")
 _LABEL = re.compile(r"[（(]\s*(?:推论\s*(\d{1,3})|选项\s*([A-ZＡ-Ｚa-z])\s*(正确|错误))\s*[)）][。.]?")
 _CITATION = re.compile(
-    r"[（(]\s*((?:史料|推论)\s*\d{1,3}(?:\s*[、，,和+＋]\s*(?:史料|推论)?\s*\d{1,3})*)\s*[)）]"
+    r"[（(]\s*((?:史料|推论)\s*\d{1,3}(?:\s*[、，,和+＋]\s*+(?:史料|推论)?\s*+\d{1,3})*)\s*[)）]"
 )
 _BARE = re.compile(r"推论\s*(\d{1,3})\s*(?=[+＋，,、和]|$)")
 _MENTION = re.compile(r"(史料|推论)\s*(\d{1,3})")  # in a citation, or in the prose
-_BETWEEN = re.compile(r"[\s+＋，,、；;。]*(?:和(?=推论))?")
-_BULLET = re.compile(r"^\s*(?:\d{1,2}[.．、]\s|[-*]\s(?![>＞]))")
+_BULLET = re.compile(r"\d{1,2}[.．、]\s|[-*]\s(?![>＞])")
+_BETWEEN = re.compile(rf"(?:[\s+＋，,、；;。]|和(?=推论)|{_BULLET.pattern})*+")
 
 Line = tuple[str, str]  # its place, and its text
 
@@ -52,7 +52,7 @@ class Row:
 
 def parse_chain(lines: Sequence[Line], sources: int) -> tuple[Row, ...]:
     """A row ends at its label and not at a line break, so it may be wrapped anywhere."""
-    parts = [_BULLET.sub("", text).strip() for _, text in lines]
+    parts = [_unbulleted(text.lstrip()).strip() for _, text in lines]
     text, ends = "".join(parts), list(accumulate(map(len, parts)))
     if len(text) > MAX_CHARACTERS:
         raise UserError(
@@ -122,10 +122,14 @@ def format_chain(rows: Sequence[Row]) -> str:
     )
 
 
+def _unbulleted(line: str) -> str:
+    return line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+
+
 def _premise(text: str, citation: str) -> Premise:
     """In 史料1、3 the second number is a source's too."""
     cited: dict[str, list[int]] = {"史料": [], "推论": []}
     kind = ""
-    for named, number in re.findall(r"(史料|推论)?\s*(\d+)", citation):
+    for named, number in re.findall(r"(?:(史料|推论)\s*)?(\d+)", citation):
         cited[kind := named or kind].append(int(number))
     return Premise(text, tuple(cited["史料"]), tuple(cited["推论"]))

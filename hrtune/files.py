@@ -7,11 +7,12 @@ from hrtune.hrbench import HistoryQuestion
 from hrtune.instructions import MESSAGES, Conversation
 from hrtune.printed import read_printed
 from runkit.errors import UserError
-from runkit.records import JSON_SUFFIXES, read_records
+from runkit.records import SUFFIXES, data_files, read_records
+from runkit.text_files import TextFile
 
 TINY = Path(__file__).with_name("tiny.txt")
 _PRINTED = (".txt", ".md")
-_SUFFIXES = (*_PRINTED, *JSON_SUFFIXES, ".csv", ".tsv")
+_SUFFIXES = (*SUFFIXES, ".md")
 
 
 def resolve(path: Path) -> Path:
@@ -21,15 +22,11 @@ def resolve(path: Path) -> Path:
 
 def read_files(path: Path) -> tuple[list[HistoryQuestion], list[Conversation]]:
     """Each record is known by its fields."""
-    files = [resolve(path)]
-    if files[0].is_dir():
-        files = sorted(
-            f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and f.stem.lower() != "readme"
-        )
+    path = resolve(path)
     questions: list[HistoryQuestion] = []
     conversations: list[Conversation] = []
-    for file in files:
-        if file.suffix.lower() in _PRINTED:
+    for file in data_files(path, _SUFFIXES) if path.is_dir() else [path]:
+        if TextFile(file).suffix in _PRINTED:
             questions += read_printed(file)
             continue
         for record in read_records(file, [("sources", "instruction", *MESSAGES)]):

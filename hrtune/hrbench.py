@@ -1,6 +1,5 @@
 """The HRBench record, its JSON Lines file, and its splits."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from closeread.sources import answer_letters, unlettered
 from hrtune.chains import Row, format_chain, parse_chain
 from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.records import Record, plain
+from runkit.records import Record, json_lines, plain
 from runkit.run_folder import write_whole
 
 FORMAT_VERSION = 1
@@ -77,14 +76,13 @@ def numbered_sources(sources: Iterable[str]) -> str:
 
 def split_sources(passage: str) -> tuple[str, ...]:
     """What `numbered_sources` joined. Nothing if the numbers are out of order, or text comes before them."""
-    opening, *parts = re.split(r"(?m)^\s*史料 ?(\d{1,3}) ?(?:[:：]|$)", passage.replace("\r\n", "\n"))
+    opening, *parts = re.split(r"(?m)^[^\S\n]*史料 ?(\d{1,3}) ?(?:[:：]|$)", passage.replace("\r\n", "\n"))
     in_order = [*map(int, parts[::2])] == [*range(1, len(parts) // 2 + 1)]
     return tuple(part.strip() for part in parts[1::2]) if in_order and not opening.strip() else ()
 
 
 def from_record(record: Record) -> HistoryQuestion:
-    if (version := whole_number(record, "format_version") or FORMAT_VERSION) > FORMAT_VERSION:
-        raise record.error(f"format version {version} needs a newer release of rpgcm")
+    record.check_version(FORMAT_VERSION)
 
     def texts(name: str) -> tuple[str, ...]:
         return tuple(record.as_text(item, f"each of {name}").strip() for item in record.list(name))
@@ -101,7 +99,7 @@ def from_record(record: Record) -> HistoryQuestion:
     return HistoryQuestion(
         sources,
         options,
-        answer_letters(record, answer, options) if options else "",
+        answer_letters(record, answer, options),
         tuple(chains),
         record.text("question", optional=True) or STEM,
         record.text("paper", optional=True),
@@ -130,7 +128,7 @@ def write_hrbench(path: Path, questions: Iterable[HistoryQuestion]) -> None:
         | ({"provenance": dict(q.provenance)} if q.provenance else {})
         for q in questions
     )
-    write_whole(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+    write_whole(path, json_lines(records))
 
 
 def split_by_year(

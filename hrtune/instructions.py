@@ -16,9 +16,8 @@ _ROLES = {"system": "system", "user": "user", "human": "user", "assistant": "ass
 
 @dataclass(frozen=True)
 class Conversation:
-    turns: tuple[
-        tuple[str, str], ...
-    ]  # role and content: perhaps a system's, then a user's and a reply by turns
+    # Role and content: perhaps a system's, then a user's and a reply by turns.
+    turns: tuple[tuple[str, str], ...]
     group: str  # its paper, or else its first question
     place: str = field(default="", compare=False)
 

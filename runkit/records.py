@@ -4,20 +4,22 @@ import csv
 import json
 import re
 import unicodedata
-import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from runkit.errors import UserError
+from runkit.text_files import MAX_LINE, TextFile, is_too_deep
 
-MAX_BYTES = 2**30  # a file is held in memory
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".zip")
 _HEADER_WITHIN = 20  # lines
+_LONGEST_HEADER = 2**16  # characters
 _SEPARATORS = "\t,;|"
-_SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Names = str | tuple[str, ...]  # a field's name, or the names that it may go by
@@ -29,6 +31,9 @@ def plain(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
+_name = lru_cache(maxsize=1024)(plain)  # every row has the same few
+
+
 class Record:
     """A row or a JSON object. `place` is where it stands, such as "dev.csv, line 3"."""
 
@@ -36,7 +41,7 @@ class Record:
         self.place = place
         if not isinstance(fields, Mapping):
             raise self.error(f"expected an object with named fields, found {_excerpt(fields)}")
-        self.fields = {plain(name): value for name, value in fields.items()}
+        self.fields = {_name(name): value for name, value in fields.items()}
 
     def error(self, cause: str) -> UserError:
         return UserError(f"{self.place}: {cause}")
@@ -89,15 +94,27 @@ class Record:
 
 
 def _decoded(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
     try:
-        return json.loads(value) if isinstance(value, str) else value
+        return None if is_too_deep(value := json.loads(value)) else value
     except (ValueError, RecursionError):
         return None
 
 
+def data_files(folder: Path, suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
+    """In order, without folders, READMEs, hidden files and Office's lock files."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in suffixes
+        and not (path.name.startswith((".", "~$")) or path.stem.lower() == "readme" or path.is_dir())
+    )
+
+
 def matching_files(folder: Path, patterns: Sequence[str]) -> list[Path]:
     """The files of the first pattern that has any, in any letter case and any of the formats."""
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    files = data_files(folder)
     for pattern in map(str.lower, patterns):
         found = [f for f in files if any(fnmatchcase(name.lower(), pattern) for name in (f.stem, f.name))]
         if len({file.stem.lower() for file in found}) < len(found):
@@ -113,84 +130,56 @@ def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
 
 
 def read_text(path: Path) -> str:
-    """With every line ending as a line feed. A .zip stands for the one file in it."""
-    try:
-        source: Path | zipfile.Path = path
-        size = path.stat().st_size
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                members = [member for member in archive.infolist() if not member.is_dir()]
-            if len(members) != 1:
-                raise UserError(f"{path}: holds {len(members)} files, not one: unpack it")
-            source, size = zipfile.Path(path, members[0].filename), members[0].file_size
-        if size > MAX_BYTES:
-            raise UserError(f"{path}: {size:,} bytes, and the limit is {MAX_BYTES:,}")
-        return source.read_bytes().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8: save or convert the file as UTF-8") from error
-    except (OSError, zipfile.BadZipFile) as error:
-        raise UserError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from error
+    """With every line ending as a line feed."""
+    return TextFile(path).text()
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each line's place and text, blank ones too."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(TextFile(path).lines(), 1):
         yield f"{path}, line {number}", line
 
 
-def read_records(path: Path, needed: Sequence[Names], order: Sequence[str] = ()) -> Iterator[Record]:
+def read_json(path: Path) -> Iterator[tuple[str, Any]]:
+    """The place and value of each item of a JSON list, or of each line of JSON Lines."""
+    return TextFile(path).json()
+
+
+def is_json(path: Path) -> bool:
+    return TextFile(path).suffix in JSON_SUFFIXES
+
+
+def read_records(
+    path: Path, needed: Sequence[Names], order: Sequence[str] = (), password: bytes | None = None
+) -> Iterator[Record]:
     """The objects of a JSON file, or the rows of a table.
 
     Args:
         needed: Columns by which a table's header, and so its separator, is known.
         order: The columns of a table that has no header.
+        password: Of a .zip.
     """
-    if path.suffix.lower() in JSON_SUFFIXES:
-        return (Record(place, value) for place, value in read_json(path))
-    return _read_table(path, needed, order)
+    file = TextFile(path, password)
+    if (suffix := file.suffix) in JSON_SUFFIXES:
+        return (Record(place, value) for place, value in file.json())
+    if suffix in (".xlsx", ".xls", ".ods", ".et", ".numbers"):
+        raise UserError(f"{path}: is a workbook: save the sheet as CSV in UTF-8")
+    return _read_table(path, file.lines(), needed, order)
 
 
-def read_json(path: Path) -> Iterator[tuple[str, Any]]:
-    """The place and value of each item of a JSON list, or of each line of JSON Lines, whatever the suffix."""
-    text = read_text(path)
-
-    def skip(position: int) -> int:
-        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
-
-    at, counted, line = skip(0), 0, 1
-    listed = text.startswith("[", at)
-    at = skip(at + listed)
-    try:
-        while not text.startswith("]", at) if listed else at < len(text):
-            line, counted = line + text.count("\n", counted, at), at
-            value, at = _DECODER.raw_decode(text, at)
-            yield f"{path}, line {line}", value
-            at = skip(at)
-            if listed and text.startswith(",", at):
-                at = skip(at + 1)
-            elif listed and not text.startswith("]", at):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        if listed and (rest := skip(at + 1)) < len(text):
-            raise json.JSONDecodeError("Extra data", text, rest)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise UserError(f"{path}, line {error.lineno}: broken JSON ({cause})") from error
-    except (RecursionError, ValueError) as error:
-        raise UserError(f"{path}, line {line}: broken JSON (too deep, or too long a number)") from error
-
-
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes an empty cell as NaN
-
-
-def _read_table(path: Path, needed: Sequence[Names], order: Sequence[str]) -> Iterator[Record]:
-    lines = read_text(path).split("\n")
-    start, separator, header = _find_header(path, lines, needed, order)
+def _read_table(
+    path: Path, lines: Iterator[str], needed: Sequence[Names], order: Sequence[str]
+) -> Iterator[Record]:
+    csv.field_size_limit(MAX_LINE)
+    top = list(islice(lines, _HEADER_WITHIN))
+    start, separator, header = _find_header(path, top, needed, order)
+    # Only where the header is typed so: a text's leading space counts in the offsets of its spans.
+    spaced = start > 0 and f"{separator} " in re.sub('"[^"]*"', '""', top[start - 1])
     width = max(index for index, name in enumerate(header, 1) if name)
     may_be_title = start == 0
-    for number, cells in _rows(path, lines, start, separator):
+    for number, cells in _rows(path, chain(top[start:], lines), start, separator, spaced):
         filled = max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)
-        if not filled or (plain(cells[0]) == header[0] and list(map(plain, cells)) == header):
+        if not filled or _repeats(cells, header):
             continue  # blank, or the header again where files were joined
         if may_be_title and filled == 1 < width:
             raise UserError(
@@ -207,37 +196,43 @@ def _read_table(path: Path, needed: Sequence[Names], order: Sequence[str]) -> It
         yield Record(f"{path}, line {number}", dict(zip(header[:width], cells, strict=False)))
 
 
+def _repeats(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """A long cell is ruled out by its length, since `plain` would take most of the reading time."""
+    return len(cells) == len(header) and all(
+        len(cell.strip()) <= 2 * len(name) and plain(cell) == name
+        for cell, name in zip(cells, header, strict=True)
+    )
+
+
 def _find_header(
-    path: Path, lines: list[str], needed: Sequence[Names], order: Sequence[str]
+    path: Path, top: list[str], needed: Sequence[Names], order: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     """The index of the line after the header, the separator, and the columns' names."""
-    top = lines[:_HEADER_WITHIN]
     for index, line in enumerate(top):
-        for separator in _SEPARATORS:
-            header = [plain(cell.strip().strip('"')) for cell in line.split(separator)]
+        for separator in _SEPARATORS if len(line) <= _LONGEST_HEADER else ():
+            header = list(map(plain, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
             if all(set(_aliases(names)) & set(header) for names in needed):
-                if twice := [name for name in header if name and header.count(name) > 1]:
+                if twice := [name for name, count in Counter(header).items() if name and count > 1]:
                     raise UserError(f"{path}, line {index + 1}: two columns are named {twice[0]}")
                 return index + 1, separator, header
     if order:
         # A tab is never part of the text, and the others often are.
         counts = {separator: sum(separator in line for line in top) for separator in _SEPARATORS}
         return 0, "\t" if counts["\t"] else max(counts, key=counts.__getitem__), list(map(plain, order))
-    number, first = next(((n, line) for n, line in enumerate(lines, 1) if line.strip()), (1, ""))
+    number, first = next(((n, line) for n, line in enumerate(top, 1) if line.strip()), (1, ""))
     wanted = ", ".join(" or ".join(_aliases(names)) for names in needed)
     raise UserError(f"{path}, line {number}: expected a header with {wanted}, found {_excerpt(first)}")
 
 
-def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    path: Path, lines: Iterable[str], start: int, separator: str, spaced: bool
+) -> Iterator[tuple[int, list[str]]]:
     if separator == "\t":
         # Benchmarks quote nothing, so a text may open with a stray quote. Spreadsheets quote whole cells.
-        for number, line in enumerate(lines[start:], start + 1):
+        for number, line in enumerate(lines, start + 1):
             yield number, [_unquoted(cell) for cell in line.split("\t")]
         return
-    csv.field_size_limit(MAX_BYTES)
-    # Only where the header is typed so: a text's leading space counts in the offsets of its spans.
-    spaced = start > 0 and f"{separator} " in lines[start - 1]
-    ended = (f"{line}\n" for line in lines[start:])
+    ended = (f"{line}\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=spaced, strict=True)
     number = start + 1
     try:
@@ -254,7 +249,7 @@ def _unquoted(cell: str) -> str:
 
 
 def _aliases(names: Names) -> Sequence[str]:
-    return [plain(name) for name in ((names,) if isinstance(names, str) else names)]
+    return [_name(name) for name in ((names,) if isinstance(names, str) else names)]
 
 
 def _excerpt(value: object) -> str:

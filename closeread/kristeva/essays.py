@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from closeread.kristeva.grades import GRADE, Cut
@@ -14,7 +15,8 @@ from closeread.kristeva.words import find_words, visible, words
 from closeread.ledger import Ledger
 from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.records import Record, plain, read_records, read_text
+from runkit.records import Record, plain, read_records
+from runkit.text_files import TextFile
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +68,11 @@ def read_essays(
     if path.is_dir():
         raise UserError(f"{path}: is a folder: name a table of student, passage, essay and grade")
     try:
-        rows = list(read_records(path, ["passage", "essay", GRADE]))
+        rows = list(islice(read_records(path, ["passage", "essay", GRADE]), MOST_ROWS + 1))
     except UserError as error:  # what was found in the header's place is a student's row
         raise UserError(str(error).partition(", found ")[0]) from None
     if not 0 < len(rows) <= MOST_ROWS:
-        raise UserError(f"{path}: has {len(rows):,} essays, and 1 to {MOST_ROWS:,} can be read")
+        raise UserError(f"{path}: has {'too many' if rows else 'no'} essays: 1 to {MOST_ROWS:,} can be read")
     students = identify(rows)
     entries = [_entry(row, student, path.parent) for row, student in zip(rows, students, strict=True)]
     if not any(
@@ -120,9 +122,12 @@ def _text(row: Record, column: str, text: str, folder: Path) -> str:
     if file := _FILE.fullmatch(text):
         if file[1].lower() not in ("txt", "md"):
             raise row.error(f"the {column} is a .{file[1].lower()} file: save it as .txt or .md")
-        path = folder / text.replace("\\", "/")
+        name = Path(text.replace("\\", "/"))
+        if name.is_absolute() or ".." in name.parts:  # a student may have typed the cell
+            raise row.error(f"the {column}'s file must be named from the table's folder, and lie inside it")
+        path = folder / name
         try:
-            text = read_text(path)
+            text = TextFile(path).text(4 * most)
         except UserError as error:
             cause = str(error).removeprefix(str(path)).lstrip(",: ")
             raise row.error(f"the {column}'s file, looked for from the table's folder: {cause}") from None

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise, zip_longest
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
 from closeread.overlap import group_copies
@@ -17,11 +16,13 @@ from runkit.cache import fingerprint
 from runkit.errors import UserError
 from runkit.predictions import Answer
 from runkit.records import Record, plain, read_lines, read_records
+from runkit.text_files import TextFile
 
 log = logging.getLogger(__name__)
 
 Examples = Iterator[Example]
 
+MAX_BLANKS = 100  # in one text, which each blank's example repeats
 _SENTIMENTS = ("negative", "implicit negative", "neutral", "implicit positive", "positive")
 _BLANK = re.compile(r"#idiom\d*#")
 _CONLL = re.compile(r'(?:"(""|.)"|(.))[ \t,;]+"?(O|[BIMES]-[^\s",;]+)"?[ \t,;]*', re.IGNORECASE)
@@ -40,13 +41,13 @@ def poems(path: Path, task: Task) -> Examples:
         lines = [line.strip() for line in row.text("poem").split("|")]
         nested = row.get(("sentiments", "setiments"))  # the second is the original data set's spelling
         labels = row if nested is None else Record(row.place, nested)
-        whole = "，".join(lines) + "。"
+        group = fingerprint(whole := "，".join(lines) + "。")
         if not all(lines) or labels.get(f"line{len(lines) + 1}") is not None:
             raise row.error("the poem's lines, between vertical bars, do not match its sentiments")
         for key, text in [("holistic", whole), *((f"line{n}", line) for n, line in enumerate(lines, 1))]:
             label = labels.text(key)
             label = dict(zip("12345", _SENTIMENTS, strict=True)).get(plain(label), label)
-            yield Example(text, label, fingerprint(whole), place=row.place)
+            yield Example(text, label, group, place=row.place)
 
 
 def questions(path: Path, task: Task) -> Examples:
@@ -65,7 +66,8 @@ def idiom_blanks(path: Path, task: Task) -> Examples:
     """ChID, with an example for each blank, and FewCLUE's cut of it."""
     for row in read_records(path, ["content", "candidates"]):
         content, candidates = row.text("content"), row.list("candidates")
-        parts = _BLANK.split(content)
+        if len(parts := _BLANK.split(content)) - 1 > MAX_BLANKS:
+            raise row.error(f"{len(parts) - 1:,} blanks, and the limit is {MAX_BLANKS}")
         if row.get("groundTruth") is None:
             candidates, answers = [candidates], [row.value("answer")]
         else:
@@ -79,10 +81,8 @@ def idiom_blanks(path: Path, task: Task) -> Examples:
             )
         for blank, (listed, answer) in enumerate(zip(candidates, answers, strict=True), 1):
             options = tuple(row.as_text(option, "a candidate").strip() for option in listed)
-            if not 2 <= len(options) <= len(ascii_uppercase):
-                raise row.error(f"{len(options)} candidate(s), and a blank takes 2 to {len(ascii_uppercase)}")
             text = "□□□□".join(parts[:blank]) + "【？】" + "□□□□".join(parts[blank:])
-            gold = answer_letters(row, answer, options)
+            gold = answer_letters(row, answer, options, first=0)
             yield Example(text, gold, fingerprint(content), options=options, place=row.place)
 
 
@@ -142,12 +142,12 @@ def conll(path: Path, task: Task) -> Examples:
 def tagged_words(path: Path, task: Task) -> Examples:
     """EvaHan: `word/tag` between spaces. A word is right if both its ends and its tag are."""
     for place, line in read_lines(path):
-        text, spans = "", []
+        text, spans, is_tagged = "", [], "/" in line
         for item in line.split():
             word, _, tag = item.rpartition("/")
             if word and tag:
                 spans.append((len(text), len(text) + len(word), tag))
-            elif "/" in item or "/" not in line:
+            elif "/" in item or not is_tagged:
                 raise UserError(f"{place}: {item[:40]!r} is not word/tag")
             else:  # as three words of the published training file are
                 log.warning("%s: %s has no tag, so it is in no span", place, item[:40])
@@ -170,7 +170,7 @@ def marked_characters(path: Path, task: Task) -> Examples:
 def punctuated_texts(path: Path, task: Task) -> Examples:
     """Any punctuated text: the lines of a .txt file, or a column."""
     texts: Iterable[tuple[str, str]] = read_lines(path)
-    if path.suffix.lower() not in (".txt", ".zip"):
+    if TextFile(path).suffix != ".txt":
         rows = read_records(path, [task.column("text")], task.header)
         texts = ((row.place, row.text(task.column("text"))) for row in rows)
     for place, text in texts:

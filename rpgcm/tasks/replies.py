@@ -18,6 +18,7 @@ from runkit.predictions import Answer, Span
 from runkit.records import plain
 
 NOWHERE = -1  # the start and end of an entity that the text does not have
+_TAKEN = "\0"  # in place of the characters of an entity that has been placed
 
 _FENCE = re.compile(r"^```\w*$", re.M)
 _STATED = re.compile(r'(?:答案|类别|标签|\b(?:answer|label|category))(?:应该?)?[ *"]{0,4}(?:[:是为】]|is\b)')
@@ -42,7 +43,7 @@ def write_answer(head: str, example: Example) -> str:
 
 def read_answer(head: str, reply: str, example: Example, labels: Sequence[str]) -> Answer | None:
     """Only what follows any reasoning counts."""
-    reply = _FENCE.sub("", after_reasoning(reply)).strip()
+    reply = _FENCE.sub("", after_reasoning(reply).replace(_TAKEN, "")).strip()
     return _READERS[head](reply, example, labels) if reply else None
 
 
@@ -114,7 +115,7 @@ def _spans(reply: str, example: Example, labels: Sequence[str]) -> tuple[Span, .
 
     def claim(start: int, name: str, kind: str) -> None:
         spans.append((start, start + len(name), kind))
-        free[start : start + len(name)] = "\0" * len(name)
+        free[start : start + len(name)] = _TAKEN * len(name)
 
     for at, name, kind in tagged:
         start = places.get(at, NOWHERE)

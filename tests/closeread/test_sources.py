@@ -25,7 +25,7 @@ def read(tmp_path, *records):
 @pytest.mark.parametrize(
     "record",
     [
-        *(OURS | {"answer": answer} for answer in ("B", " b", "Ｂ", "(B)", 1, "1", 1.0, "喜悦")),
+        *(OURS | {"answer": answer} for answer in ("B", " b", "Ｂ", "(B)", "喜悦")),
         OURS | {"options": dict(zip("ABCD", OPTIONS, strict=True))},
         NCR,
         {"x": 1, "text": PASSAGE, "question": STEM, "label": 2}
@@ -33,12 +33,21 @@ def read(tmp_path, *records):
         {"content": PASSAGE, "questions": [{"question": STEM, "choice": LETTERED, "answer": "B"}]},
         {"article": PASSAGE, "question": STEM, "answer": "1"}
         | {f"option{i}": o for i, o in enumerate(OPTIONS)},
-        {"origin": PASSAGE, "idiom": STEM, "options": OPTIONS, "label": 1},
+        {"origin": PASSAGE, "idiom": STEM, "options": OPTIONS, "label": "B"},
         {"version": "1", "data": [{"context": PASSAGE, "qas": [OURS]}]},
     ],
 )
 def test_every_layout_gives_the_same_question(tmp_path, record):
     assert read(tmp_path, record) == [QUESTION]
+
+
+def test_the_whole_file_tells_whether_its_numbers_count_from_0_or_1(tmp_path):
+    def answers(*given):
+        return "".join(q.answer for q in read(tmp_path, *(OURS | {"answer": answer} for answer in given)))
+
+    assert answers(1, "3", 0.0, "C") == answers(2, "4", 1.0, "C") == "BDAC"
+    with pytest.raises(UserError, match=r"line 2: the answer '4' is not .* a number from 0 to 3"):
+        answers(0, 4)
 
 
 def test_questions_read_the_same_however_they_were_saved(tmp_path):
@@ -61,9 +70,10 @@ def test_the_full_crisis_layout_keeps_its_translation_and_tags(tmp_path):
     ("change", "message"),
     [
         ({"answer": "E"}, "'E' is not a letter from A to D"),
-        ({"answer": 4}, "a number from 0 to 3"),
+        ({"answer": 5}, "'5' is not a letter from A to D"),
+        ({"answer": 2}, "may count from 0 or from 1"),
         ({"answer": ""}, "answer is empty"),
-        ({"options": ["1", "2", "3"], "answer": "2"}, "may mean option B or C"),
+        ({"options": ["3", "2", "1"], "answer": "3"}, "may mean option A or C"),
         ({"options": {"A": "一", "C": "三", "D": "四"}}, "an option C, but one before it is missing"),
         ({"options": ["一"]}, r"1 option\(s\)"),
         ({"options": "一、二"}, "must be a JSON list"),
@@ -98,6 +108,7 @@ def test_web_pages_give_their_whole_multiple_choice_questions(tmp_path, caplog):
         (question,) = read_questions(write(tmp_path, "pages.json", json.dumps({"page": page})))
     assert (question.stem, question.options, question.answer) == (STEM, ("讲话", "喜悦", "劝说", "解释"), "B")
     assert "left out 2 questions" in caplog.text
+    assert not read_questions(write(tmp_path, "pages.json", json.dumps({"http://www.yuwen360.com/1": page})))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from saved_as import any_text, lines, objects, tables, write
 
@@ -92,20 +92,40 @@ def test_a_faulty_chain_is_pointed_at(old, new, message):
         parse(CHAIN.replace(old, new))
 
 
-@given(
-    st.lists(
-        st.sampled_from(["甲", "（史料1）", "推论1", "（推论1）", "->", "+", "\n", "（", "（选项B错误）"])
-    )
-)
-def test_any_text_is_a_chain_that_round_trips_or_an_error_with_its_line(pieces):
+PIECES = ["甲", "（史料1）", "推论1", "（推论1）", "->", "（选项B错误）", "- ", "1. ", *"+，和\n（ "]
+fragments = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
+
+
+@given(fragments, fragments)
+@example("，- ", "")
+def test_any_text_is_a_chain_that_round_trips_or_an_error_with_its_line(before, after):
     try:
-        rows = parse("".join(pieces))
+        rows = parse(f"{before}乙（史料2）-> 丙{after}")
     except UserError as error:
         assert str(error).startswith("line ")
     else:
-        assert [(r.conclusion, r.deduction, r.verdict) for r in parse(format_chain(rows))] == [
-            (r.conclusion, r.deduction, r.verdict) for r in rows
-        ]
+        assert parse(written := format_chain(rows)) == rows
+        assert written.count("甲") == (before + after).count("甲")
+
+
+def test_a_long_citation_that_is_never_closed_is_refused():
+    with pytest.raises(UserError, match="cites nothing"):
+        parse(f"甲（史料1{'、 1' * 200} -> 乙")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"answer": 1}, "'1' is not a letter from A to B or"),
+        ({"answer": [0, 1]}, "'01' is not a letter from A to B or"),
+        ({"options": ["丙"] * 27, "answer": "丙"}, "has 27 option"),
+    ],
+)
+def test_an_answer_is_letters_among_at_most_26(tmp_path, change, message):
+    with pytest.raises(UserError, match=message):
+        read_hrbench(
+            write(tmp_path, "q.json", lines([{"sources": ["甲"], "options": ["丙", "丁"]} | change]))
+        )
 
 
 def test_questions_read_the_same_however_they_were_saved(tiny, tmp_path):

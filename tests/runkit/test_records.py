@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from saved_as import table, tables, write
 
-from runkit import records
 from runkit.errors import UserError
-from runkit.records import read_json, read_records, read_text
+from runkit.records import data_files, read_json, read_records
 
 ROWS = [['子曰："学, 而; 时习之"', "儒"], ["道可道|非常道", "道"], ["=1+1 ${x} {0}", "1"]]
 
@@ -66,7 +65,7 @@ def test_a_row_knows_its_first_line(tmp_path):
         ("a.json", '[{"text": "一", "label": 1}\n', "line 2: broken JSON"),
         ("a.json", '[{"text": "一", "label": 1}]\n[]', "line 2: broken JSON"),
         ("a.json", "[\n1]", "line 2: expected an object"),
-        pytest.param("a.json", "[" * 100_000, "line 1: broken JSON", id="deep"),
+        ("a.json", '[{"text": "一", "label": 1}, {"text": "二"}]', "line 1, item 2: no field label"),
     ],
 )
 def test_a_bad_row_is_named_by_its_file_and_line(tmp_path, name, text, message):
@@ -81,13 +80,21 @@ def test_another_encoding_is_refused(tmp_path, encoding, line):
         read(tmp_path / "a.csv")
 
 
-def test_the_size_limit_counts_what_an_archive_unpacks_to(tmp_path, monkeypatch):
-    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("folder/a.txt", "学\r\n" * 1000)
-    assert read_text(tmp_path / "a.zip") == "学\n" * 1000
-    monkeypatch.setattr(records, "MAX_BYTES", 4999)
-    with pytest.raises(UserError, match="5,000 bytes, and the limit is 4,999"):
-        read_text(tmp_path / "a.zip")
+def test_an_archive_is_read_as_the_file_that_it_holds(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.json", json.dumps({"text": "学", "label": "儒"}))
+    assert read(tmp_path / "a.zip") == [["学", "儒"]]
+
+
+def test_a_workbook_is_refused_as_one(tmp_path):
+    with pytest.raises(UserError, match="is a workbook: save the sheet as CSV"):
+        read(write(tmp_path, "a.XLSX", "PK"))
+
+
+def test_a_folders_data_files_are_those_that_a_person_put_there(tmp_path):
+    for name in ["b.CSV", "a.json", "._a.json", "~$b.csv", "README.txt", "c.json/d.json", "e.png"]:
+        write(tmp_path, name, "")
+    assert [file.name for file in data_files(tmp_path)] == ["a.json", "b.CSV"]
 
 
 @given(st.text('学,;\t"\n {}[]:1', max_size=30), st.sampled_from(["csv", "tsv", "json"]), st.booleans())

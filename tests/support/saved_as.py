@@ -38,6 +38,8 @@ def tables(header, rows):
     yield "pandas.csv", table([["", *header], *([number, *row] for number, row in enumerate(rows))])
     yield "reordered.csv", table([row[::-1] for row in clean])
     yield "joined.csv", table([header, *rows[:1], header, *rows[1:]])
+    yield "joined-boms.csv", "".join(f"\ufeff{table([header, *part])}" for part in (rows[:1], rows[1:]))
+    yield "comma-in-header.csv", table([["Who, if anyone?", *header], *(["x", *row] for row in rows)])
     yield from objects([dict(zip(header, row, strict=True)) for row in rows])
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from rpgcm.pretrain.corpus import store
 from rpgcm.pretrain.corpus.journal import DamagedWork
 from rpgcm.pretrain.corpus.punctuating import PunctuatorLoader, open_punctuator
-from rpgcm.pretrain.corpus.readers import BadInput
 from rpgcm.pretrain.corpus.segmenters import load_segmenter
 from rpgcm.pretrain.corpus.sources import folder_state, identify
 from rpgcm.pretrain.corpus.spec import CorpusSpec
@@ -16,6 +15,7 @@ from rpgcm.pretrain.corpus.store import Corpus
 from rpgcm.pretrain.corpus.work import Work, work_folder
 from runkit.cache import cache_root, fingerprint, locked
 from runkit.errors import UserError, first_line
+from runkit.text_files import BadInput
 
 log = logging.getLogger(__name__)
 

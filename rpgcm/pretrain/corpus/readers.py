@@ -1,9 +1,6 @@
 """Files and hub data sets as texts. A text is the lines of a plain file, or of one record."""
 
-import gzip
-import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, dropwhile, islice
@@ -13,17 +10,13 @@ from typing import Any
 from rpgcm.pretrain.corpus import mandoku
 from rpgcm.pretrain.corpus.spec import HubDataset
 from runkit.errors import UserError, first_line, import_extra
+from runkit.text_files import MAX_LINE, BadInput, TextFile
 
 FORMATS = ".txt, .json, .jsonl (or any of these as .gz) or .parquet"
 _SUFFIX = re.compile(r"\.(?:(txt|json|jsonl|ndjson)(?:\.gz)?|(parquet))$", re.I)
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 Records = Iterator[tuple[str, Any]]  # where a record is, for error messages, and the record
 Texts = Iterator[Iterable[str]]
-
-
-class BadInput(UserError):
-    """The fault is in what a source holds, so trying again would not help."""
 
 
 def file_format(path: Path) -> str | None:
@@ -36,12 +29,10 @@ def read_file(path: Path, fields: Sequence[str], nesting: str | None = None) -> 
         case "txt":
             yield _plain_text(path)
             return
-        case "json":
-            records = _json(path)
         case "parquet":
             records = _parquet(path, fields)
         case _:
-            records = _json_lines(path)
+            records = TextFile(path).json(limit=None)
     for where, value in records:
         for record in _descend(where, value, nesting.split(".") if nesting else []):
             yield _record_lines(where, record, fields)
@@ -77,52 +68,11 @@ def _hub_errors(hub: HubDataset) -> Iterator[None]:
         ) from error
 
 
-def _lines(path: Path) -> Iterator[str]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        # Bad bytes are let through and looked for here because the decoder cannot tell their line.
-        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(file, 1):
-                if _UNDECODED.search(line):
-                    raise BadInput(f"{path}, line {number}: not UTF-8: save or convert the file as UTF-8")
-                yield line
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise BadInput(f"{path}: broken gzip file ({first_line(error)})") from error
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror})") from error
-
-
 def _plain_text(path: Path) -> Iterator[str]:
-    rest = dropwhile(str.isspace, _lines(path))
+    rest = dropwhile(lambda line: not line.strip(), TextFile(path).lines(limit=None))
     first = next(rest, "")
     lines = chain([first], rest)
-    return mandoku.paragraphs(lines) if mandoku.is_header(first) else lines
-
-
-def _parse(path: Path, text: str, line: int = 1) -> Any:
-    try:
-        return json.loads(text.rstrip())
-    except json.JSONDecodeError as error:
-        where = f"{path}, line {line + error.lineno - 1}"
-        raise BadInput(
-            f"{where}: broken JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-        ) from error
-
-
-def _json_lines(path: Path) -> Records:
-    for number, line in enumerate(_lines(path), 1):
-        if not line.isspace():
-            yield f"{path}, line {number}", _parse(path, line, number)
-
-
-def _json(path: Path) -> Records:
-    head = list(islice((line.strip() for line in _lines(path) if not line.isspace()), 2))
-    if len(head) == 2 and head[0].startswith("{") and head[0].endswith("}") and head[1].startswith("{"):
-        yield from _json_lines(path)  # `datasets` and pandas write JSON Lines under this suffix
-    elif head:
-        value = _parse(path, "".join(_lines(path)))
-        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
-            yield f"{path}, record {number}", record
+    return mandoku.paragraphs(lines, path) if mandoku.is_header(first) else lines
 
 
 def _parquet(path: Path, fields: Sequence[str]) -> Records:
@@ -162,7 +112,10 @@ def _value_lines(where: str, value: Any) -> list[str]:
     if value is None:
         return []
     if isinstance(value, str):
-        return value.splitlines()
+        lines = value.splitlines()
+        if len(value) > MAX_LINE and max(map(len, lines)) > MAX_LINE:
+            raise BadInput(f"{where}: a line of over {MAX_LINE:,} characters: break it up")
+        return lines
     if isinstance(value, list):
         return [line for item in value for line in _value_lines(where, item)]
     raise BadInput(f"{where}: expected a string or a list of strings, found {type(value).__name__}")

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from rpgcm.hanzi.strokes import HAN
 from rpgcm.pretrain.corpus import cleaning
-from rpgcm.pretrain.corpus.readers import BadInput, Texts
+from rpgcm.pretrain.corpus.readers import Texts
 from rpgcm.pretrain.corpus.sources import open_source
 from rpgcm.pretrain.corpus.spec import CorpusSpec
+from runkit.text_files import BadInput
 
 BATCH_CHARACTERS = 1 << 17
 

@@ -21,6 +21,10 @@ from runkit.errors import UserError, first_line, import_extra
 PIECE_CHARACTERS = 170
 _NEURAL_BATCH = 32
 _RUN = re.compile(r"\S+|\s")
+_LTP_PART = re.compile(
+    r"ltp_core\.models\.(?:ltp_model\.LTPModule|utils\.(?:transformer\.)?load_transformers"
+    r"|(?:components\.(?:token|graph|sent)|processor)\.[A-Z]\w+)"
+)
 
 Segmenter = Callable[[list[str]], list[list[str]]]  # short texts -> the words of each
 
@@ -31,12 +35,21 @@ def load_segmenter(spec: CorpusSpec) -> Segmenter:
     import_extra("ltp", "ltp")
     folder = ltp_folder(spec.ltp_model)
     try:
-        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+        config = json.loads((folder / "config.json").read_bytes(), object_hook=_without_code)
         # "nerual" is LTP's spelling.
         return _neural(folder, config, spec.ltp_device) if config["nerual"] else _perceptron(folder, config)
     except Exception as error:  # from json, torch, transformers or LTP's Rust extension
         cause = f"{type(error).__name__}: {first_line(error)}"
         raise UserError(f"{folder}: could not be loaded as an LTP model ({cause})") from error
+
+
+def _without_code(section: dict[str, Any]) -> dict[str, Any]:
+    """LTP calls any function that its config names, and transformers can be sent for code too."""
+    for key, value in section.items():
+        is_foreign = key == "_ltp_target_" and not _LTP_PART.fullmatch(value)
+        if is_foreign or key == "auto_map" or (key.endswith("_implementation") and "/" in str(value)):
+            raise ValueError(f"its config.json would run {value!s:.80}, which is no part of an LTP network")
+    return section
 
 
 def ltp_folder(model: str) -> Path:
@@ -112,7 +125,9 @@ def _neural(folder: Path, config: dict[str, Any], device: str) -> Segmenter:
     missing = model.model.load_state_dict(weights, strict=False).missing_keys
     if needed := [key for key in missing if key.startswith(("backbone.e", "task_heads.cws"))]:
         raise ValueError(f"pytorch_model.bin lacks {needed[0]}")
-    tokenizer = AutoTokenizer.from_pretrained(folder, config=model.model.backbone.config)
+    tokenizer = AutoTokenizer.from_pretrained(
+        folder, config=model.model.backbone.config, trust_remote_code=False
+    )
     # The pipeline uses one method of its tokenizer, which transformers 5 has folded into `__call__`.
     model.tokenizer = SimpleNamespace(batch_encode_plus=tokenizer)
     model.to(device).eval()

@@ -1,6 +1,5 @@
 """The prepared corpus on disk: a manifest, and shards of flagged code points."""
 
-import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from runkit.cache import fingerprint
-from runkit.errors import UserError, first_line
+from runkit.errors import UserError, first_fault
+from runkit.records import Record, read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -79,27 +80,33 @@ class Stream:
         return self._shards[index]
 
 
+class _Manifest(BaseModel):
+    settings: dict[str, Any]
+    categories: list[str]
+    character_counts: dict[str, int]
+    stats: dict[str, Any]
+    lengths: dict[Split, dict[str, NonNegativeInt]]
+    shard_characters: PositiveInt
+
+
 class Corpus:
     """A prepared corpus. Opening one reads only its manifest."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        path = self.folder / MANIFEST
+        if not (path := self.folder / MANIFEST).is_file():
+            raise UserError(f"{self.folder}: not a prepared corpus: it has no {MANIFEST}")
+        record = Record(str(path), next(read_json(path), ("", {}))[1])
+        record.check_version(FORMAT_VERSION)
         try:
-            manifest = json.loads(path.read_text(encoding="utf-8"))
-        except (OSError, ValueError) as error:
-            raise UserError(f"{self.folder}: not a prepared corpus ({first_line(error)})") from error
-        if (version := manifest.get("format_version")) != FORMAT_VERSION:
-            raise UserError(
-                f"{path}: format version {version}, but this release reads version {FORMAT_VERSION}: "
-                "upgrade rpgcm, or prepare the corpus again"
-            )
-        self.settings: dict[str, Any] = manifest["settings"]
-        self.categories: list[str] = manifest["categories"]
-        self.character_counts: dict[str, int] = manifest["character_counts"]
-        self.stats: dict[str, Any] = manifest["stats"]
-        self._lengths: dict[str, dict[str, int]] = manifest["lengths"]
-        self._shard_characters: int = manifest["shard_characters"]
+            manifest = _Manifest.model_validate(record.fields)
+        except ValidationError as error:
+            raise record.error(f"not a prepared corpus's manifest ({first_fault(error)})") from error
+        if any(manifest.lengths.get(split, {}).keys() != set(manifest.categories) for split in SPLITS):
+            raise record.error("its lengths are not those of its categories: prepare the corpus again")
+        self.settings, self.categories, self.stats = manifest.settings, manifest.categories, manifest.stats
+        self.character_counts = manifest.character_counts
+        self._lengths, self._shard_characters = manifest.lengths, manifest.shard_characters
 
     def signature(self) -> str:
         """The same for the same text in the same order and words, wherever it lies. It reads only samples."""

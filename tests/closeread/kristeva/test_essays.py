@@ -91,7 +91,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path):
         ([["Ada Roe", "P", "https://lms.example/roe?d=1", "90"]], "line 2: the essay is a link or a file"),
         ([["Ada Roe", "P", "roe.tex", "90"]], "line 2: the essay is a link or a file"),
         ([["  Points Possible", "P", "", "60.00"]], "line 2: .*full marks.*data.out_of"),
-        ([], "has 0 essays"),
+        ([["Ada Roe", "P", "../roe.txt", "90"]], "line 2: the essay's file must .* lie inside"),
+        ([["Ada Roe", "P", "/home/roe.txt", "90"]], "line 2: the essay's file must .* lie inside"),
+        ([["Ada Roe", "P", "E", "90"]] * 5001, "has too many essays: 1 to 5,000"),
+        ([], "has no essays"),
     ],
 )
 def test_a_bad_table_is_refused_without_a_name(tmp_path, rows, cause):

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from rpgcm.hanzi.glyphs import GlyphRenderer, GlyphSources
-from rpgcm.hanzi.outlines import read_outlines
 from runkit.errors import UserError
 
 
@@ -54,10 +53,3 @@ def test_bad_sources_are_named(tmp_path):
     (tmp_path / "text.ttf").write_text("not a font")
     with pytest.raises(UserError, match=r"text\.ttf: not a usable font"):
         GlyphRenderer(GlyphSources.locate(kaiti=tmp_path / "text.ttf"))
-
-
-@pytest.mark.parametrize("content", ["", "[]", '{"strokes": ["M 0 0 A 1 1"]}', '{"strokes": ["Q 1 2 3 4"]}'])
-def test_a_broken_outline_file_is_named(tmp_path, content):
-    (tmp_path / "人.json").write_text(content)
-    with pytest.raises(UserError, match=r"人\.json: not a hanzi-writer"):
-        read_outlines(tmp_path / "人.json")

@@ -6,6 +6,7 @@ from string import digits
 import pooch
 import pytest
 from opencc import OpenCC
+from saved_as import tables, write
 
 from rpgcm.hanzi.loans import TONGJIAZI, TONGJIAZI_PASSWORD, Loan, load_loans
 from runkit.assets import GitHubFile
@@ -77,36 +78,33 @@ def test_corpus_quirks_are_read_or_counted(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("name", "text"),
     [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "# mine\n" + CLEAN.replace("\n", "\n\n\t\n"),
-        CLEAN + CLEAN,
-        CLEAN.replace("[", "【").replace("]", "】"),
-        'Original\tnote\tSentence\n 悦 \t\t"不亦[说]乎"\n早\tearly\t[蚤]起',
+        *tables(["sentence", "original"], [["不亦[说]乎", "悦"], ["[蚤]起", "早"]]),
+        ("comments.tsv", f"# mine\n{CLEAN}# 吾十[有]五\t又\n"),
+        ("brackets.tsv", CLEAN.replace("[", "【").replace("]", "】")),
     ],
+    ids=lambda value: value[:18],
 )
-def test_a_list_reads_the_same_however_it_was_saved(tmp_path, text):
-    file = tmp_path / "mine.tsv"
-    file.write_bytes(text.encode())
+def test_a_list_reads_the_same_however_it_was_saved(tmp_path, name, text):
+    file = write(tmp_path, name, text)
     assert load_loans(str(file)) == [Loan("不亦说乎", 2, "悦"), Loan("蚤起", 0, "早")]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", "不亦[说]乎\t悦\n", ":1: expected a header"),
+        ("a.tsv", "不亦[说]乎\t悦\n", ", line 1: expected a header"),
         ("a.tsv", HEADER, ": holds no usable loans"),
-        ("a.tsv", HEADER + "\n不亦说乎\t悦\n", ":3: mark one Han character"),
-        ("a.tsv", HEADER + "不[亦][说]乎\t悦\n", ":2: mark one Han character"),
-        ("a.tsv", HEADER + "不亦[说]乎\n", ":2: the original must be one Han character"),
-        ("a.tsv", HEADER + "不亦[说]乎\t说\n", ":2: 说 is given as its own original"),
-        ("a.tsv", HEADER + '"不亦[说]乎\t悦\n', ":2: a stray"),
-        ("a.tsv", CLEAN.encode("gbk"), ":2: not UTF-8"),
-        ("a.jsonl", "{}\n", ":1: no field '语料文本'"),
-        ("a.jsonl", "\n{\n", ":2: not a tongjiazi corpus record"),
-        ("a.zip", "text", ": could not be read"),
+        ("a.tsv", HEADER + "\n不亦说乎\t悦\n", ", line 3: mark one Han character"),
+        ("a.tsv", HEADER + "不[亦][说]乎\t悦\n", ", line 2: mark one Han character"),
+        ("a.tsv", HEADER + "不亦[说]乎\t喜悦\n", ", line 2: the original must be one Han character"),
+        ("a.tsv", HEADER + "不亦[说]乎\t说\n", ", line 2: 说 is given as its own original"),
+        ("a.tsv", CLEAN.encode("gbk"), ", line 2: not UTF-8"),
+        ("a.jsonl", "{}\n", ", line 1: no field sentence"),
+        ("a.jsonl", "\n{,}\n", ", line 2: broken JSON"),
+        ("a.jsonl", record("不亦说乎", "二", "说", "悦"), ", line 1: 标注位置 must be a number"),
+        ("a.zip", "text", ": cannot be unpacked"),
         ("a.tsv", None, ": no such file"),
     ],
 )

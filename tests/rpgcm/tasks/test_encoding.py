@@ -170,3 +170,8 @@ def test_an_encoder_whose_weights_do_not_fit_is_not_started_afresh(small_bert):
         Encoder(small_bert).load(AutoModel, num_hidden_layers=3)
     with pytest.raises(UserError, match="has no weights that fit"):
         Encoder(small_bert).load(AutoModel, intermediate_size=16)
+
+
+def test_the_characters_that_a_vocabulary_lacks_are_counted(small_bert):
+    examples = [Example("子曰𠀀乎", "x", "")]
+    assert encode(examples, "classes", ["x"], RowMaker(Encoder(small_bert)), 48).unknown_share == 0.25

@@ -107,6 +107,7 @@ def test_the_config_knows_every_reader():
         ("chid", "a.json", lines([IDIOMS | {"groundTruth": ["乙", "戊"]}]), "1: the answer '戊'"),
         ("glner", "a.jsonl", '{"text": "学", "label": [[0, 2, "noun_other"]]}', "1: .* within the text's 1"),
         ("glner", "a.jsonl", '{"text": "学", "label": [[0, 1, "verb"]]}', "1: the label 'verb'"),
+        ("chid", "a.json", lines([IDIOMS | {"content": "#idiom#" * 101}]), "1: 101 blanks, and the limit"),
         ("glner", "a.jsonl", '{"text": "学", "spans": []}', "1: no field label"),
         ("entities", "a.jsonl", '{"text": "学而", "label": [[0, 2, "a"], [1, 2, "b"]]}', "1: .* overlap"),
         (

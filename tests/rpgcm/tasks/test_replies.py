@@ -1,6 +1,10 @@
-import pytest
+from itertools import pairwise
 
-from rpgcm.tasks.replies import NOWHERE, read_answer
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from rpgcm.tasks.replies import NOWHERE, read_answer, write_answer
 from rpgcm.tasks.task import Example
 
 MOODS = ["negative", "implicit negative", "neutral", "positive"]
@@ -122,3 +126,24 @@ def test_a_heading_is_no_translation_and_a_sources_own_note_is_kept():
     assert read_answer("translation", "译文：", Example("学而", "", ""), []) is None
     for source, reply in [("学而\n注：效也", "学习\n注：是效法"), ("注：效也", "注：是效法")]:
         assert read_answer("translation", reply, Example(source, "", ""), []) == reply
+
+
+texts = st.text("子曰学學之", min_size=1, max_size=8)
+HEADS = {"spans": ["人", "地"], "marks": ["，", "。"]}
+
+
+@given(texts, st.lists(st.sampled_from([*"子学學[]|，\n\0", "[子|人]", "|地]", "```"])).map("".join))
+@example("子學學之", "[子|人][\0学學|人]")
+def test_any_reply_gives_spans_that_lie_apart_in_the_text(text, reply):
+    for head, labels in HEADS.items():
+        spans = [s for s in read_answer(head, reply, Example(text, (), ""), labels) or () if s[0] != NOWHERE]
+        assert all(0 <= start < stop <= len(text) for start, stop, _ in spans)
+        assert all(one[1] <= other[0] for one, other in pairwise(spans))
+
+
+@given(texts, st.dictionaries(st.integers(0, 7), st.integers(0, 1)))
+def test_an_answer_is_read_as_it_was_written(text, kinds):
+    for head, labels in HEADS.items():
+        gold = tuple((at, at + 1, labels[kind]) for at, kind in sorted(kinds.items()) if at < len(text))
+        shown = Example(text, gold, "")
+        assert read_answer(head, write_answer(head, shown), shown, labels) == gold

@@ -148,9 +148,16 @@ def test_newer_and_damaged_corpora_are_refused(passages, records, prepare):
     (corpus.folder / "train/text/00000.u32").write_bytes(b"")
     with pytest.raises(UserError, match="damaged"):
         corpus.stream("train", "text").read(0, 1)
-    (corpus.folder / "manifest.json").write_text('{"format_version": 99}')
-    with pytest.raises(UserError, match="format version 99"):
-        Corpus(corpus.folder)
+    manifest = json.loads((corpus.folder / "manifest.json").read_bytes())
+    for damaged, cause in [
+        ({"format_version": 99}, "format version 99 needs a newer release"),
+        ([1], "expected an object"),
+        (manifest | {"shard_characters": 0}, "shard_characters: Input should be greater than 0"),
+        (manifest | {"categories": ["other"]}, "not those of its categories"),
+    ]:
+        (corpus.folder / "manifest.json").write_text(json.dumps(damaged))
+        with pytest.raises(UserError, match=cause):
+            Corpus(corpus.folder)
 
 
 def test_workers_are_other_processes_and_read_little_ahead():

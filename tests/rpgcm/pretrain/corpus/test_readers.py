@@ -7,6 +7,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from rpgcm.pretrain.corpus import readers
 from runkit.errors import UserError
 
 LINES = ["学而时习之，不亦说乎？", "有朋自远方来，不亦乐乎？"]
@@ -29,6 +30,7 @@ GOOD = {
     "a.jsonl.gz": gzip.compress(RECORD.encode()),
     "object.json": "\ufeff" + RECORD,
     "lines.json": f'{RECORD}\n{{"text": ""}}\n',
+    "array.jsonl": json.dumps([{"text": LINES}, {"text": float("nan")}], indent=1),
     "array.json": json.dumps([{"text": LINES}], indent=1),
     "strings.json.gz": gzip.compress(json.dumps([TEXT]).encode()),
     "a.PARQUET": parquet(id=[1, 2], text=[TEXT, None]),
@@ -39,11 +41,12 @@ BAD = {
     "broken.jsonl": (f'{RECORD}\n\n{{"text": "子\n{RECORD}', "line 3: broken JSON"),
     "broken.json": (f"[\n{RECORD}\n{RECORD}]", "line 3: broken JSON"),
     "field.jsonl": (f'{RECORD}\n{{"body": "子"}}', "line 2: no field 'text' (found 'body')"),
-    "number.json": ('[{"text": 3}]', "record 1, field 'text': expected a string"),
+    "number.json": ('[{"text": 3}]', "line 1, field 'text': expected a string"),
+    "deep.jsonl": (f'{RECORD}\n{{"text": {"[" * 5000}', "line 2: JSON nested more than 100 deep"),
     "field.parquet": (parquet(body=[TEXT]), "no field 'text' (found 'body')"),
     "cut.parquet": (parquet(text=[TEXT])[:-9], "broken Parquet"),
-    "cut.txt.gz": (gzip.compress(TEXT.encode())[:-9], "broken gzip"),
-    "plain.txt.gz": (TEXT, "broken gzip"),
+    "cut.txt.gz": (gzip.compress(TEXT.encode())[:-9], "cannot be unpacked"),
+    "plain.txt.gz": (TEXT, "cannot be unpacked"),
     "empty.txt": ("", "holds no Chinese text"),
     "latin.txt": ("no Han here", "holds no Chinese text"),
     "a.pdf": (TEXT, "found no file"),
@@ -62,6 +65,13 @@ def test_bad_input_is_one_line_and_leaves_no_cache(name, write, prepare, cache_f
         prepare(write(name, content))
     assert "\n" not in str(error.value)
     assert not [path for path in cache_folder.glob("corpora/*") if path.is_dir()]
+
+
+def test_a_records_lines_have_the_limit_of_a_files(write, prepare, stored, monkeypatch):
+    monkeypatch.setattr(readers, "MAX_LINE", len(LINES[1]))
+    assert stored(prepare(write("a.parquet", parquet(text=["\n".join(LINES)])))) == [TEXT]
+    with pytest.raises(UserError, match="row 1, field 'text': a line of over 12 characters"):
+        prepare(write("b.parquet", parquet(text=[TEXT])))
 
 
 def test_missing_and_empty_folders(tmp_path, prepare):

@@ -111,6 +111,15 @@ def test_ltp_weights_that_do_not_fit_are_refused(neural_ltp):
         load_segmenter(CorpusSpec(path=neural_ltp, ltp_model=str(neural_ltp)))
 
 
+def test_an_ltp_config_cannot_run_code(neural_ltp):
+    config = json.loads((neural_ltp / "config.json").read_bytes())
+    config["model"]["heads"]["ner"] = {"_ltp_target_": "os.makedirs", "name": str(neural_ltp / "ran")}
+    (neural_ltp / "config.json").write_text(json.dumps(config))
+    with pytest.raises(UserError, match=r"would run os\.makedirs"):
+        load_segmenter(CorpusSpec(path=neural_ltp, ltp_model=str(neural_ltp)))
+    assert not (neural_ltp / "ran").exists()
+
+
 def test_a_missing_ltp_model_says_how_to_get_it(write, prepare, tmp_path, monkeypatch):
     pytest.importorskip("ltp")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
