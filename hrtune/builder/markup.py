@@ -1,6 +1,7 @@
 """Papers that are text already: Markdown, and the content list that MinerU writes."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from hrtune.builder.blocks import Block, without_markup
@@ -14,17 +15,14 @@ _NOTE = re.compile(r"\s*(?:\[\^\w+\]:|[①-⑳]|!\[)")
 _OPENING = re.compile(r"^[ \t]*(?:#{1,6} |(?:> ?)+)", re.MULTILINE)
 
 
-def read_markdown(path: Path) -> list[Block]:
-    blocks = []
+def read_markdown(path: Path) -> Iterator[Block]:
     for paragraph in re.split(r"\n\s*\n|\n(?=#|\[\^\w+\]:|[①-⑳])", read_text(path)):
         text = without_markup(_OPENING.sub("", paragraph))
         is_margin = re.fullmatch(r"\W*\d{1,4}\W*", text)
-        blocks.append(Block("margin" if is_margin else "note" if _NOTE.match(paragraph) else "body", text))
-    return blocks
+        yield Block("margin" if is_margin else "note" if _NOTE.match(paragraph) else "body", text)
 
 
-def read_content_list(path: Path) -> list[Block]:
-    blocks = []
+def read_content_list(path: Path) -> Iterator[Block]:
     for place, value in read_json(path):
         record = Record(place, value)
         if "type" not in record.fields:
@@ -34,7 +32,4 @@ def read_content_list(path: Path) -> list[Block]:
             words = record.get(name) or []
             for item in words if isinstance(words, list) else [words]:
                 text = without_markup(record.as_text(item, name))
-                blocks.append(
-                    Block("margin" if kind in _MARGINS else "body" if kind in _BODIES else "note", text)
-                )
-    return blocks
+                yield Block("margin" if kind in _MARGINS else "body" if kind in _BODIES else "note", text)

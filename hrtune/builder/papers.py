@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,12 @@ MAX_PDF_BYTES, MAX_TEXT_BYTES = 100 * 2**20, 10 * 2**20
 MAX_CHARACTERS = 500_000
 MIN_CHINESE = 100  # characters
 # The best form first.
-_READERS = {".json": read_content_list, ".md": read_markdown, ".markdown": read_markdown, ".pdf": read_pdf}
+_READERS: dict[str, Callable[[Path], Iterable[Block]]] = {
+    ".json": read_content_list,
+    ".md": read_markdown,
+    ".markdown": read_markdown,
+    ".pdf": read_pdf,
+}
 # Found, so as to be refused by name.
 _OTHER_PAPERS = (".caj", ".kdh", ".nh", ".doc", ".docx", ".wps", ".epub", ".html", ".txt", ".zip", ".rar")
 _BY_MINERU = re.compile(r"(.*?)_?content_list\.json|(.*)_(?:origin|layout|spans?)\.pdf", re.IGNORECASE)
@@ -83,15 +88,16 @@ def digest(file: Path) -> str:
 def read_paper(name: str, file: Path) -> Paper:
     if not (reader := _READERS.get(file.suffix.lower())):
         raise UserError(f"{file}: not a PDF, Markdown (.md) or content_list.json of MinerU: convert it")
-    blocks = reader(file)
-    if (length := sum(len(block.text) for block in blocks)) > MAX_CHARACTERS:
-        raise UserError(f"{file}: too long: {length:,} characters, and the limit is {MAX_CHARACTERS:,}")
+    blocks, length = [], 0
+    for block in reader(file):
+        blocks.append(block)
+        if (length := length + max(len(block.text), 1)) > MAX_CHARACTERS:
+            raise UserError(f"{file}: too long: over {MAX_CHARACTERS:,} characters, which is the limit")
     paper = Paper(name, notes_between_paragraphs(blocks))
     text = paper.text("body", "note")
     if (chinese := len(re.findall(f"[{HAN}]", text))) < max(MIN_CHINESE, len(text) / 10):
-        hint = ": if it looks Chinese, its text layer is garbled: run MinerU's OCR on it" * (
-            reader is read_pdf
-        )
+        garbled = ": if it looks Chinese, its text layer is garbled: run MinerU's OCR on it"
+        hint = garbled if reader is read_pdf else ""
         raise UserError(f"{file}: too little Chinese: {chinese:,} of its {len(text):,} characters{hint}")
     return paper
 
