@@ -38,7 +38,8 @@ def read_questions(path: Path) -> list[Question]:
     """CSV, TSV, JSON or JSON Lines, with a question in each record or a passage and its questions."""
     if not is_json(path):
         return from_rows(path, read_records(path, [STEM, ANSWER]))
-    questions, is_pages = [], False
+    questions: list[Question] = []
+    is_pages = False
     for place, value in read_json(path):
         is_pages = _is_pages(value)
         questions += _from_pages(place, value) if is_pages else _from_json(place, value)

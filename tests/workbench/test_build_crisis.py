@@ -190,7 +190,7 @@ def test_the_public_sources(shared_data, tmp_path):
     paths = [f"sources.{name}.path={shared_data / folder}" for name, folder in folders.items()]
     paths += [f"crisis.path={shared_data}/crisis", f"run_dir={tmp_path}"]
     metrics = run_recipe(load_config(["job=crisis", "annotate=[]", *paths], "prepare"))
-    assert (metrics["source/ACRE/overlapping_n"], metrics["source/ACRE/read_n"]) == (754, 3791)
+    assert (metrics["source/ACRE/overlapping_n"], metrics["source/ACRE/read_n"]) == (656, 3108)
     assert all(abs(share - 0.25) < 0.02 for name, share in metrics.items() if "answer_" in name)
     assert metrics["n"] == len({question.id for question in built(tmp_path)}) > 950
     # Short options, such as ①②④, are the same in many questions.

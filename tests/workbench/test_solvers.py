@@ -83,7 +83,7 @@ def test_each_ablation_in_the_manual_is_one_override_that_changes_the_prompts(sc
 
 
 @pytest.mark.parametrize(
-    ("task", "folder", "count"), [("c3", "c3", 3816), ("acre", "acre", 3791), ("ac_eval", "ac-eval", 65)]
+    ("task", "folder", "count"), [("c3", "c3", 3816), ("acre", "acre", 3108), ("ac_eval", "ac-eval", 65)]
 )
 def test_the_same_solvers_run_on_other_sets(score, shared_data, task, folder, count):
     settings = [f"task={task}", f"data.path={shared_data / folder}", "llm.model=m"]

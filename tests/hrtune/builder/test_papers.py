@@ -207,3 +207,11 @@ def test_a_table_of_years(tmp_path, caplog):
     ]:
         with pytest.raises(UserError, match=f"line 3: {cause}"):
             read_years(write(tmp_path, "a.csv", f"paper,year\n乙,2020\n{row}"), names)
+
+
+def test_a_paper_is_not_read_past_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(papers, "MAX_CHARACTERS", 200)
+    blocks = [{"type": "text", "text": "学" * 100}] * 2
+    assert read(write(tmp_path, "content_list.json", json.dumps(blocks))).text("body").count("学") == 200
+    with pytest.raises(UserError, match="over 200 characters"):
+        read(write(tmp_path, "content_list.json", json.dumps([*blocks, *blocks, "not a block"])))
