@@ -79,7 +79,7 @@ class TextFile:
         with self._open(None) as (_, file):
             head = filter(None, (line.strip("\ufeff \t\n") for line in islice(_pieces(file), 20)))
             first, second = next(head, ""), next(head, "")
-        return first[:1] + first[-1:] in ("{}", '""') and second.startswith(("{", '"')) and second != "{"
+        return first[:1] + first[-1:] in ("{}", '""') and second.startswith(("{", '"'))
 
     def _values(self, text: str, first: int) -> Iterator[tuple[str, Any]]:
         """`text` starts at line `first`."""

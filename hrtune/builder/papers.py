@@ -92,7 +92,7 @@ def read_paper(name: str, file: Path) -> Paper:
     for block in reader(file):
         blocks.append(block)
         if (length := length + max(len(block.text), 1)) > MAX_CHARACTERS:
-            raise UserError(f"{file}: too long: over {MAX_CHARACTERS:,} characters, which is the limit")
+            raise UserError(f"{file}: too long: in characters, the limit is {MAX_CHARACTERS:,}")
     paper = Paper(name, notes_between_paragraphs(blocks))
     text = paper.text("body", "note")
     if (chinese := len(re.findall(f"[{HAN}]", text))) < max(MIN_CHINESE, len(text) / 10):

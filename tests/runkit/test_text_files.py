@@ -103,6 +103,7 @@ values = st.recursive(texts | st.integers(), lambda v: st.lists(v) | st.dictiona
 
 @given(st.lists(st.dictionaries(texts, values, max_size=2), max_size=3), st.sampled_from([None, 0, 2]))
 def test_json_gives_its_records_in_any_layout(save, records, indent):
-    each = [json.dumps(record, ensure_ascii=False, indent=indent) for record in records]
-    for text in (f"[{','.join(each)}]", "\r\n".join(each), "".join(f"\ufeff{one}\n\n" for one in each)):
+    each = [json.dumps(record, ensure_ascii=False) for record in records]
+    listed = json.dumps(records, ensure_ascii=False, indent=indent)
+    for text in (listed, "\r\n".join(each), "".join(f"\ufeff{one}\n\n" for one in each)):
         assert [value for _, value in save(text).json()] == records

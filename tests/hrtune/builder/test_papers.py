@@ -213,5 +213,5 @@ def test_a_paper_is_not_read_past_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(papers, "MAX_CHARACTERS", 200)
     blocks = [{"type": "text", "text": "学" * 100}] * 2
     assert read(write(tmp_path, "content_list.json", json.dumps(blocks))).text("body").count("学") == 200
-    with pytest.raises(UserError, match="over 200 characters"):
+    with pytest.raises(UserError, match="the limit is 200"):
         read(write(tmp_path, "content_list.json", json.dumps([*blocks, *blocks, "not a block"])))
