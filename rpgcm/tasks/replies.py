@@ -119,7 +119,8 @@ def _spans(reply: str, example: Example, labels: Sequence[str]) -> tuple[Span, .
 
     for at, name, kind in tagged:
         start = places.get(at, NOWHERE)
-        if is_copy and start >= 0 and places.get(at + len(name) - 1) == start + len(name) - 1:
+        is_whole = start >= 0 and places.get(at + len(name) - 1) == start + len(name) - 1
+        if is_copy and is_whole and _TAKEN not in free[start : start + len(name)]:
             claim(start, name, kind)
             placed.add((name, kind))
         else:

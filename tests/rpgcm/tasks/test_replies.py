@@ -133,6 +133,7 @@ HEADS = {"spans": ["人", "地"], "marks": ["，", "。"]}
 
 
 @given(texts, st.lists(st.sampled_from([*"子学學[]|，\n\0", "[子|人]", "|地]", "```"])).map("".join))
+@example("學学曰而子|", "乎而[子|人]]學学曰而子|][子|人]|[子|人][學曰")
 @example("子學學之", "[子|人][\0学學|人]")
 def test_any_reply_gives_spans_that_lie_apart_in_the_text(text, reply):
     for head, labels in HEADS.items():
