@@ -25,11 +25,10 @@ from closeread.questions import Question, write_questions
 from closeread.sources import read_questions
 from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.git_assets import GitFolder
-from runkit.records import SUFFIXES
 from runkit.run_folder import open_run, write_metrics, write_whole
 from runkit.splits import at_most
 from workbench.crisis_schema import BuildCrisisConfig, PublicSource
+from workbench.data_sources import locate_source, question_files
 from workbench.llms import open_llm
 
 log = logging.getLogger(__name__)
@@ -72,7 +71,7 @@ def build_crisis(config: BuildCrisisConfig) -> dict[str, float]:
 
 def _sources(config: BuildCrisisConfig) -> list[Source]:
     """The user's own come first, so that theirs is the copy that stays."""
-    sources = [Source(file) for file in _own_files(config.data.path)] if config.data.path else []
+    sources = [Source(file) for file in question_files(config.data.path)] if config.data.path else []
     for key in config.chosen:
         public = config.sources[key]
         sources += [
@@ -83,32 +82,17 @@ def _sources(config: BuildCrisisConfig) -> list[Source]:
 
 def _excluded(config: BuildCrisisConfig) -> list[Path]:
     if isinstance(path := config.data.exclude, Path):
-        return _own_files(path)
+        return question_files(path)
     return _files(config.crisis, "data.exclude, which may be null") if path else []
 
 
-def _own_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    visible = sorted(file for file in path.iterdir() if not file.name.startswith((".", "~$")))
-    files = [f for f in visible if f.suffix.lower() in SUFFIXES and f.name not in (DROPPED, METRICS)]
-    if not files:
-        raise UserError(f"{path}: holds no CSV, TSV, JSON or JSON Lines file")
-    if others := [file.name for file in visible if file not in files]:
-        log.info("%s: not read, since they are no question files: %s", path, ", ".join(others))
-    return files
-
-
 def _files(source: PublicSource, key: str) -> list[Path]:
-    if source.path is None:
-        try:
-            folder = GitFolder(source.git, source.commit, source.folder).fetch()
-        except UserError as error:
-            raise UserError(f"{error} The key for a local copy is {key}.") from error
-    elif not source.path.is_dir():
-        return [source.path]
-    else:
-        folder = source.path / source.folder if (source.path / source.folder).is_dir() else source.path
+    try:
+        folder = locate_source(source, source.path)
+    except UserError as error:
+        raise UserError(f"{error} The key for a local copy is {key}.") from error
+    if not folder.is_dir():
+        return [folder]
     found = {pattern: sorted(folder.glob(pattern)) for pattern in source.files}
     if missing := [pattern for pattern, files in found.items() if not files]:
         raise UserError(f"{folder}: has no {missing[0]}, which {source.name} has in {source.folder}")

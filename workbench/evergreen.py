@@ -19,16 +19,14 @@ from rpgcm.evergreen.network import Design, Evergreen
 from rpgcm.rows import RowMaker
 from runkit import world
 from runkit.classifying import predict
-from runkit.errors import UserError
-from runkit.git_assets import GitFolder
 from runkit.launch import launch
 from runkit.layout import Layout, plan_layout
 from runkit.module import Optimization
 from runkit.predictions import Outcome
-from runkit.records import SUFFIXES
 from runkit.results import Result
 from runkit.run_folder import check_rerun
 from workbench import supervised
+from workbench.data_sources import locate_source, question_files
 from workbench.publishing import publish
 from workbench.task_schema import EvergreenConfig, GitFiles
 
@@ -80,13 +78,7 @@ def _parts(config: EvergreenConfig) -> tuple[Encoder, Encoder, Design]:
 
 
 def _questions(path: Path | None, source: GitFiles) -> list[Question]:
-    if path is None:
-        folder = GitFolder(source.git, source.commit, source.folder).fetch()
-        files = [folder / name for name in source.files]
-    elif not path.is_dir():
-        files = [path]
-    elif not (files := sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)):
-        raise UserError(f"{path}: holds no CSV, TSV, JSON or JSON Lines file")
+    files = question_files(path) if path else [locate_source(source, None) / name for name in source.files]
     return [question for file in files for question in read_questions(file)]
 
 

@@ -8,12 +8,12 @@ from closeread.ac_eval import read_ac_eval
 from closeread.crisis.periods import period_of
 from closeread.gaokao import read_gaokao
 from closeread.questions import Question
-from closeread.sources import read_questions
+from closeread.sources import read_questions, some
 from hrtune.files import read_hrbench
 from hrtune.hrbench import HARD, split_by_year
 from runkit.errors import UserError
-from runkit.git_assets import GitFolder
 from runkit.records import matching_files, plain
+from workbench.data_sources import locate_source
 from workbench.llm_schema import Exam
 
 log = logging.getLogger(__name__)
@@ -29,14 +29,13 @@ _SUBSETS: dict[str, Callable[[Question], str | None]] = {
 
 
 def read_exam(task: Exam, path: Path | None) -> list[Question]:
-    if path is None:
-        if task.source is None:
-            raise UserError(
-                f"task={task.name} has no public source to fetch: set data.path to your questions"
-            )
-        path = GitFolder(task.source.git, task.source.commit, task.source.folder).fetch()
+    if not (path or task.source):
+        raise UserError(f"task={task.name} has no public source to fetch: set data.path to your questions")
+    path = locate_source(task.source, path, task.folder)
     if task.reader != "hrbench":
-        return [question for file in _files(task, path) for question in _READERS[task.reader](file)]
+        return some(
+            path, [question for file in _files(task, path) for question in _READERS[task.reader](file)]
+        )
     questions = read_hrbench(path)
     if task.year is not None and not (questions := split_by_year(questions, task.year, "task.year")[1]):
         raise UserError(f"{path}: has no question from {task.year} or later: task.year=null scores all")
@@ -64,13 +63,10 @@ def subsets(task: Exam, questions: Sequence[Question]) -> Iterator[tuple[str, li
 
 
 def _files(task: Exam, path: Path) -> list[Path]:
-    """A folder may be the files' own, or the root of their repository."""
     if not path.is_dir():
         return [path]
-    inner = [path / folder for folder in (task.source and task.source.folder, task.folder) if folder]
-    for folder in (*filter(Path.is_dir, inner), path):
-        for names in task.files:
-            if files := [file for name in names for file in matching_files(folder, [name])]:
-                return files
+    for names in task.files:
+        if files := [file for name in names for file in matching_files(path, [name])]:
+            return files
     wanted = " or ".join(names[0] for names in task.files)
     raise UserError(f"{path}: has no file named {wanted}: give the questions' file as data.path")

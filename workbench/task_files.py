@@ -6,22 +6,18 @@ from contextlib import contextmanager
 from rpgcm.tasks.data import Selection
 from rpgcm.tasks.task import Task
 from runkit.errors import UserError
-from runkit.git_assets import GitFolder
 from workbench import task_schema
+from workbench.data_sources import locate_source
 
 
 def locate(settings: task_schema.Task, data: task_schema.TaskData) -> tuple[Task, Selection]:
     """Fetches the task's source if no data is named."""
-    path = data.path
-    if path is None:
-        if settings.source is None:
-            raise UserError(
-                f"task={settings.name} has no public source to fetch: set data.path to its folder or file "
-                "(docs/task-data.md gives the layout)"
-            )
-        path = GitFolder(settings.source.git, settings.source.commit, settings.source.folder).fetch()
-    elif settings.folder and (path / settings.folder).is_dir():
-        path /= settings.folder
+    if not (data.path or settings.source):
+        raise UserError(
+            f"task={settings.name} has no public source to fetch: set data.path to its folder or file "
+            "(docs/task-data.md gives the layout)"
+        )
+    path = locate_source(settings.source, data.path, settings.folder)
     task = Task(**settings.model_dump(include=set(Task.__dataclass_fields__)))
     return task, Selection(path, **data.model_dump(exclude={"path"}))
 
