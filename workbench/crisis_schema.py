@@ -33,7 +33,7 @@ class Shares(Section):
 class BuildCrisisConfig(BuildConfig):
     recipe: Literal["build_crisis"]
     data: CrisisData
-    drop: list[Literal["modern", "verse", "punctuation", "facts", "words", "lists", "garbled"]]
+    drop: list[Literal["modern", "verse", "punctuation", "facts", "words", "lists"]]
     annotate: list[Literal["difficulty", "translation", "people", "offices", "eras", "dynasty"]]
     split: Shares
     llm: Llm | None

@@ -126,11 +126,6 @@ def _is_on_lists(question: Question) -> bool:
     return not _HAN.search(options := "".join(question.options)) and bool(_NUMBERED.search(options))
 
 
-def _is_garbled(question: Question) -> bool:
-    """Two of ACRE's files are from a site that swaps words for false synonyms: 留守儿童 for 留守."""
-    return "yuwen360.com" in question.tags.get("origin", "")
-
-
 UNWANTED: dict[str, tuple[str, Callable[[Question], bool]]] = {
     "modern": ("modern passage", _is_modern),
     "verse": ("verse", _is_verse),
@@ -138,5 +133,4 @@ UNWANTED: dict[str, tuple[str, Callable[[Question], bool]]] = {
     "facts": ("on rote facts", _is_on_facts),
     "words": ("on words, grammar or translation", _is_on_words),
     "lists": ("options that are lists of numbers", _is_on_lists),
-    "garbled": ("from a site that garbles its wording", _is_garbled),
 }

@@ -10,7 +10,7 @@ data:
   exclude: crisis # leave out what overlaps these: a file, a folder, crisis (its 442 test questions) or null
   max_questions: null # go on with a fixed sample of at most this many, to try a model cheaply
 
-drop: [modern, verse, punctuation, facts, words, lists, garbled] # kinds of question that are not selected
+drop: [modern, verse, punctuation, facts, words, lists] # kinds of question that are not selected
 annotate: [difficulty, translation, people, offices, eras, dynasty] # by the LLM; with [], none is needed
 
 split: # shares of the questions; the rest is train
@@ -28,7 +28,7 @@ sources:
     git: https://github.com/fip-lab/ACRE.git
     commit: adc8edb8f1b5682f5fc2d467080534bab8dd2121
     folder: 3_DATASET/ACRC/original_data
-    files: [ancient.json, "dataset_[1345789].json"]
+    files: [ancient.json, "dataset_[13459].json"]
   cclue:
     name: CCLUE
     path: null

@@ -22,8 +22,7 @@ data:
     git: https://github.com/fip-lab/ACRE.git
     commit: adc8edb8f1b5682f5fc2d467080534bab8dd2121
     folder: 3_DATASET/ACRC/original_data
-    files: [ancient.json, dataset_1.json, dataset_3.json, dataset_4.json, dataset_5.json, dataset_7.json,
-            dataset_8.json, dataset_9.json]
+    files: [ancient.json, dataset_1.json, dataset_3.json, dataset_4.json, dataset_5.json, dataset_9.json]
   test_source: # the 442 test questions of CRISIS
     git: https://github.com/fip-lab/VIRTUAL.git
     commit: 7368c92f1859b022747238f5f23fb25a14659684

@@ -2,7 +2,7 @@
 defaults: [exam, _self_]
 
 name: acre
-files: [[ancient.json, 'dataset_[1345789].json']]
+files: [[ancient.json, 'dataset_[13459].json']]
 by: [answer]
 source:
   git: https://github.com/fip-lab/ACRE.git

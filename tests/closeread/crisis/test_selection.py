@@ -63,7 +63,6 @@ def test_a_kind_can_be_kept():
 def test_what_web_pages_did_to_a_question_is_removed():
     clean = made_up(0)
     assert tidy(replace(clean, passage=f'<a id="OLE_LINK1"></a>{clean.passage}@@@')) == clean
-    assert "garbles" in why_not(made_up(0, tags={"origin": "http://www.yuwen360.com/1.html"}), UNWANTED)
 
 
 def test_the_rules_agree_with_people(shared_data):
