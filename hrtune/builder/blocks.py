@@ -18,6 +18,7 @@ _MARKUP = re.compile(
 _LINK = re.compile(r"\[([^\[\]\n]+)\]\((?:https?://|#)[^)\[\n]*\)")
 _BREAK = re.compile(r"</?(?:p|br|div|img|details|summary)\b[^<>]*>")
 _TAG = re.compile(r"</?(?:html|body|table|thead|tbody|tr|td|th)\b[^<>]*>")
+_NO_ENTITY = re.compile(r"&(?=#[0-9]{10})")  # `html.unescape` fails on thousands of digits
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def without_markup(text: str) -> str:
     """Markdown or HTML as a reader sees it. A footnote's mark becomes [1], or stays [^1]."""
     text = _RAISED.sub(lambda mark: f"[{mark[mark.lastindex or 0]}]", _CIRCLED.sub(r"[\1]", text))
     text = _TAG.sub(" | ", _LINK.sub(r"\1", _MARKUP.sub("", _BREAK.sub(" ", text))))
-    return tidy(html.unescape(re.sub(r"\|(?:\s*\|)+", "|", re.sub(r"\\([*_#$~`\[\]])", r"\1", text))))
+    text = re.sub(r"\|(?:\s*\|)+", "|", re.sub(r"\\([*_#$~`\[\]])", r"\1", text))
+    return tidy(html.unescape(_NO_ENTITY.sub("&amp;", text)))
 
 
 def _goes_on(text: str) -> bool:
@@ -52,7 +54,8 @@ def notes_between_paragraphs(blocks: Iterable[Block]) -> list[Block]:
         if block.kind != "body":
             ordered.append(block)
         elif is_interrupted and last >= 0 and _goes_on(ordered[last].text):
-            ordered[last] = Block("body", tidy(f"{ordered[last].text} {block.text}"))
+            text = ordered[last].text  # which is tidy: doing all of it again would take quadratic time
+            ordered[last] = Block("body", text[:-1] + tidy(f"{text[-1]} {block.text}"))
         else:
             last = len(ordered)
             ordered.append(block)

@@ -1,7 +1,7 @@
 import json
 import re
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from saved_as import write
 
@@ -21,6 +21,7 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
+@example(f"子&#{'9' * 5000};曰")
 def test_no_markup_takes_any_chinese_with_it(tmp_path_factory, text):
     folder = tmp_path_factory.getbasetemp()
     listed = write(folder, "content_list.json", json.dumps([{"type": "text", "text": text}]))
