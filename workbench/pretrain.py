@@ -15,7 +15,7 @@ from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.picture import draw_sentence
 from rpgcm.pretrain.baselines import score_baselines
-from rpgcm.pretrain.corpus import Corpus, prepare_corpus
+from rpgcm.pretrain.corpus import Corpus, find_corpus, prepare_corpus
 from rpgcm.pretrain.costs import TYPICAL_SIZES
 from rpgcm.tokenization import RpgcmTokenizer
 from runkit import world
@@ -60,22 +60,22 @@ def pretrain(config: TrainConfig) -> dict[str, float]:
         return dry_run(config)
     layout = plan_layout(**config.trainer.placement)
     resuming = bool(saved_checkpoints(config.run_dir))
-    _check(config, layout, resuming)
+    found = find_corpus(corpus_spec(config))  # once, since it lists every source
+    _check(config, layout, resuming, found)
     # Ranks that srun started take turns at this before they meet, so that none times out on another.
     loans = load_loans(config.loans.source)
-    corpus = prepare_corpus(corpus_spec(config), load_punctuator)
+    corpus = found or prepare_corpus(corpus_spec(config), load_punctuator)
     lexicon = None if resuming else prepare_lexicon(config, corpus)
     return launch(partial(_train, config, layout, corpus.folder, lexicon, loans), layout)
 
 
-def _check(config: TrainConfig, layout: Layout, resuming: bool) -> None:
+def _check(config: TrainConfig, layout: Layout, resuming: bool, corpus: Corpus | None) -> None:
     """Find what would stop the run before hours go into preparing its corpus."""
     config.batch.on(layout.ranks)
     shape = model_config(config, TYPICAL_SIZES)
-    corpus_spec(config)
     check_resume(config.run_dir, config.model_dump(mode="json"), _FIXED)
     if config.trainer.check_memory:
-        check_memory(config, layout)
+        check_memory(config, layout, corpus)
     if resuming:  # the run's folder has all that the rest would provide
         return
     GlyphSources.locate(**config.glyphs.model_dump())

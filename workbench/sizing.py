@@ -39,8 +39,8 @@ def needed_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) ->
     return footprint(work, layout)
 
 
-def check_memory(config: TrainConfig, layout: Layout) -> None:
-    needed = needed_memory(config, layout, find_corpus(corpus_spec(config))).device
+def check_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:
+    needed = needed_memory(config, layout, corpus).device
     gpu = layout.accelerator == "cuda"
     needed *= 1 if gpu else layout.devices
     if needed > (free := available_bytes(layout.accelerator)):

@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 def find_corpus(spec: CorpusSpec) -> Corpus | None:
     """The corpus that `spec` describes, if it has been prepared. Nothing is downloaded or written."""
     if spec.prepared:
-        return _open_prepared(spec, spec.prepared)
+        return _checked(spec, _open_prepared(spec, spec.prepared))
     folder = _folder(spec)
-    return Corpus(folder) if folder.exists() else None
+    return _checked(spec, Corpus(folder)) if folder.exists() else None
 
 
 def prepare_corpus(spec: CorpusSpec, load_punctuator: PunctuatorLoader | None = None) -> Corpus:
