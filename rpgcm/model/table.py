@@ -47,8 +47,9 @@ class TableEncoder(nn.Module):
             _, table, filled = self._cache
             missing = ids[~filled[ids]].unique()
             # One shape and one precision, so that a row does not depend on the batch that first needed it.
-            for start in range(0, len(missing), ROUNDING):
-                chunk = missing[start : start + ROUNDING]
-                table[chunk] = self.encode(pad_rows(chunk))[: len(chunk)]
-            filled[missing] = True
+            # The room that this leaves goes to the first rows still empty, which are the commonest.
+            if room := -len(missing) % ROUNDING:
+                missing = torch.cat([missing, (~filled).index_fill(0, missing, False).nonzero()[:room, 0]])
+            for chunk in pad_rows(missing).view(-1, ROUNDING):
+                table[chunk], filled[chunk] = self.encode(chunk), True
         return table[ids]

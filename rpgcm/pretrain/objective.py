@@ -103,7 +103,8 @@ class Objective(nn.Module):
     def score_glyph(self, hidden: Tensor, classes: Tensor) -> Scores:
         """Glyphs are told apart by their fixed pixels. A learned target could collapse; these cannot."""
         drawn = self.glyph_head(hidden)
-        return classify(F.linear(drawn, self.shapes.to(drawn.dtype)), classes)
+        self.shapes = self.shapes.to(drawn.dtype)  # once, and not in every step
+        return classify(F.linear(drawn, self.shapes), classes)
 
     def score_loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
         """InfoNCE on cosines between the loan in its sentence and each candidate (the sum of its pieces)."""

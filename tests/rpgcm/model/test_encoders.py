@@ -47,9 +47,9 @@ def test_without_gradients_each_glyph_is_encoded_once_for_good(glyph, encoded, m
     glyph.requires_grad_(mode != "frozen")
     with torch.inference_mode(mode == "inference"):
         glyph(torch.tensor([5, 6]))
-        glyph(torch.tensor([6, 7, 5]))
-        glyph(torch.tensor([7]))
-    assert encoded == [{5, 6}, {7}]
+        glyph(torch.tensor([6, 70, 5]))
+        glyph(torch.tensor([70]))
+    assert encoded == [set(range(1, 32)), {*range(32, 63), 70}]
 
 
 @pytest.mark.parametrize("fused", [False, True])
