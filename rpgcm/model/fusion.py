@@ -15,11 +15,9 @@ class DynamicFusion(nn.Module):
 
     def __init__(self, config: RpgcmConfig) -> None:
         super().__init__()
-        self.rank = config.fusion_rank
-        self.query = nn.Linear(config.hidden_size, len(config.modalities) * self.rank, bias=False)
-        self.keys = nn.ModuleList(
-            nn.Linear(config.hidden_size, self.rank, bias=False) for _ in config.modalities
-        )
+        rank = config.fusion_rank
+        self.query = nn.Linear(config.hidden_size, len(config.modalities) * rank, bias=False)
+        self.keys = nn.ModuleList(nn.Linear(config.hidden_size, rank, bias=False) for _ in config.modalities)
 
     def forward(self, state: Tensor, features: Tensor, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Fuse `features[rows]` [N, M, D] in the light of `state` [N, D]. Returns [N, D] and weights [N, M].
@@ -32,7 +30,8 @@ class DynamicFusion(nn.Module):
         )
         if rows is not None:
             keys, features = keys.index_select(0, rows), features.index_select(0, rows)
-        scores = (self.query(_unit(state)).view_as(keys) * keys).sum(-1) * self.rank**-0.5
+        # A mean: scaled by the root of the rank, as attention is, the weights saturate early in training.
+        scores = (self.query(_unit(state)).view_as(keys) * keys).mean(-1)
         weights = scores.softmax(-1, dtype=features.dtype)
         return (len(self.keys) * weights[..., None] * features).sum(1), weights
 
