@@ -68,7 +68,7 @@ def rank_characters(
 
 def check_length(model: RpgcmForMaskedLM, batch: BatchEncoding) -> None:
     by_piece = model.config.position_unit == "piece"
-    length = len(batch.word_ids()) if by_piece else len(set(batch.word_ids())) + 1
+    length = len(batch.word_ids()) if by_piece else _characters(batch)
     if length > (limit := model.config.max_position_embeddings):
         unit = model.config.position_unit
         raise UserError(f"the text has {length - 2} {unit}s and the model reads {limit - 2}: shorten it")
@@ -76,12 +76,16 @@ def check_length(model: RpgcmForMaskedLM, batch: BatchEncoding) -> None:
 
 @torch.no_grad()
 def piece_attention(model: RpgcmForMaskedLM, batch: BatchEncoding) -> torch.Tensor:
-    """[layers, heads, queries, keys] for one text, worked out again: the fused kernels keep no weights."""
+    """[layers, heads, queries, keys] for one text, worked out again: the fused kernels keep no weights.
+
+    In a model with `pool_pieces`, the queries and keys are characters.
+    """
     maps = []
+    length = _characters(batch) if model.config.pool_pieces else len(batch.word_ids())
 
     def record(layer: Any, arguments: tuple[Any, ...]) -> None:
         hidden, _, rotation = arguments
-        query, key, _ = layer.before_attention(hidden, rotation).float().permute(1, 2, 0, 3)
+        query, key, _ = layer.before_attention(hidden, rotation)[:length].float().permute(1, 2, 0, 3)
         maps.append((query @ key.mT * query.shape[-1] ** -0.5).softmax(-1))
 
     with ExitStack() as hooks:
@@ -102,7 +106,14 @@ def character_attention(
     check_length(model, batch)
     words = batch.word_ids()[1:-1]
     labels = [text[slice(*batch.word_to_chars(word))] for word in dict.fromkeys(words)]
+    labels = [tokenizer.cls_token, *labels, tokenizer.sep_token]
+    if model.config.pool_pieces:
+        return labels, piece_attention(model, batch)
     owners = torch.tensor([-1, *words, -1], device=model.device).unique_consecutive(return_inverse=True)[1]
     members = torch.nn.functional.one_hot(owners).float()  # [pieces, characters]
-    weights = (members / members.sum(0)).T @ piece_attention(model, batch) @ members
-    return [tokenizer.cls_token, *labels, tokenizer.sep_token], weights
+    return labels, (members / members.sum(0)).T @ piece_attention(model, batch) @ members
+
+
+def _characters(batch: BatchEncoding) -> int:
+    """With [CLS] and [SEP]."""
+    return len(set(batch.word_ids())) + 1

@@ -12,10 +12,11 @@ from huggingface_hub.errors import StrictDataclassError
 from rpgcm.hanzi.loans import Loan
 from rpgcm.inference import mask_table
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
-from rpgcm.model.backbone import Backbone, start_from_bert, start_from_frequencies
+from rpgcm.model.backbone import Backbone, start_from_bert
 from rpgcm.model.lexicon import Lexicon
+from rpgcm.model.scratch import start_at_neighbours, start_from_frequencies
 from rpgcm.pretrain.corpus import Corpus
-from rpgcm.pretrain.datasets import TrainingBatches, ValidationBatches
+from rpgcm.pretrain.datasets import TrainingBatches, ValidationBatches, character_kinds
 from rpgcm.pretrain.loans import LoanExamples
 from rpgcm.pretrain.masking import Masker, Masking
 from rpgcm.pretrain.module import PretrainModule
@@ -91,6 +92,8 @@ def build_model(
         )
     elif load_weights:
         start_from_frequencies(model, lexicon.vocabulary, corpus.character_counts)
+        if settings.position_encoding == "rotary":
+            start_at_neighbours(model)
     if config.trainer.activation_checkpointing:
         model.activation_checkpointing_enable()
     if config.trainer.compile:
@@ -115,5 +118,6 @@ def build_module(
             "loan": rows * config.loans.per_row,
             "cross": characters * 2 * masking.cross_rate,
         },
+        kinds=torch.tensor(character_kinds(lexicon.vocabulary)),
         showcase=None if tokenizer is None else partial(mask_table, model, tokenizer, config.showcase.masks),
     )

@@ -54,9 +54,11 @@ class Architecture(Section):
     pre_norm: bool
     hidden_dropout_prob: Fraction
     attention_probs_dropout_prob: Fraction
+    initializer_range: PositiveFloat
     max_position_embeddings: Annotated[int, Field(ge=64)]  # a loan's sentence takes 63
     position_encoding: Literal["learned", "rotary"]
     position_unit: Literal["character", "piece"]
+    pool_pieces: bool
     glyph: bool
     pinyin: bool
     pinyin_size: PositiveInt
@@ -81,9 +83,10 @@ class Model(Architecture):
 
 
 class Tokenizer(Section):
-    method: Literal["bpe", "wordpiece", "unigram"]
+    method: Literal["bpe", "wordpiece", "unigram", "characters"]
     size: Annotated[int, Field(ge=500)]
     weighting: Literal["types", "tokens"]
+    predicted: PositiveInt | None
 
 
 class Glyphs(Section):

@@ -23,7 +23,7 @@ _STRATEGIES = ("ddp", "fsdp2", "zero2", "zero3", "zero2_offload", "zero3_offload
 def needed_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> Footprint:
     """Until the corpus has been prepared, its documents are taken to fill whole rows."""
     batch = config.batch.on(layout.ranks)
-    tokens = _TOKENS_PER_CHARACTER[config.tokenizer.weighting]
+    tokens = 1 if config.model.pool_pieces else _tokens_per_character(config)
     sequence: float = batch.length
     if corpus:
         rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
@@ -61,7 +61,7 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
     plan: dict[str, float] = {
         "parameters": count_parameters(model_config(config, TYPICAL_SIZES)),
         "steps": trainer.max_steps,
-        "tokens": round(characters * _TOKENS_PER_CHARACTER[config.tokenizer.weighting]),
+        "tokens": round(characters * _tokens_per_character(config)),
     }
     lines = {
         "parameters": f"about {plan['parameters'] / 1e6:,.1f}M",
@@ -88,6 +88,10 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
     if layouts[0].accelerator == "cuda":
         _show_alternatives(config, layouts[0], corpus)
     return plan
+
+
+def _tokens_per_character(config: TrainConfig) -> float:
+    return 1 if config.tokenizer.method == "characters" else _TOKENS_PER_CHARACTER[config.tokenizer.weighting]
 
 
 def _show_alternatives(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:

@@ -11,10 +11,12 @@ intermediate_size: 3072
 pre_norm: false
 hidden_dropout_prob: 0.1
 attention_probs_dropout_prob: 0.1
+initializer_range: 0.02
 
 max_position_embeddings: 2048
 position_encoding: learned # learned | rotary
 position_unit: character # character: its pieces share a position | piece
+pool_pieces: false # the layers see the mean of a character's pieces, as one position
 
 glyph: true
 pinyin: true

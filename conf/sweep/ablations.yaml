@@ -1,5 +1,6 @@
-# The rows of the paper's ablation tables.
+# The rows of the paper's ablation tables, two cheaper vocabularies and a plain BERT.
 # rpgcm-sweep ablations experiment=rpgcm_base [key=value ...]
+# python -m benchmarks.ablations runs the same grid without W&B, fine-tunes each model and prints the table.
 name: ablations
 project: rpgcm
 program: train.py
@@ -19,9 +20,14 @@ parameters:
       - concat
       - wordpiece
       - unigram
+      - compact
+      - pooled
+      - character_bert
+  seed:
+    values: [0, 1, 2]
 command:
   - ${env}
   - ${interpreter}
   - ${program}
-  - experiment=rpgcm_tiny
+  - experiment=rpgcm_micro
   - ${args_no_hyphens}

@@ -1,4 +1,5 @@
 # Common characters stay whole: about one piece a character.
-method: bpe
+defaults: [radical]
+
 size: 12000
 weighting: tokens

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import torch
+from scipy import sparse
+from scipy.sparse.linalg import splu
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM, PreTrainedTokenizerBase
@@ -13,7 +16,7 @@ from rpgcm.hanzi.readings import simplified
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.embeddings import FeatureNorm
 from rpgcm.model.heads import RpgcmForMaskedLM
-from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, SPECIAL_TOKENS, Vocabulary
+from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, SPECIAL_TOKENS, Vocabulary, code_points
 from runkit.errors import UserError, first_line
 
 _SHARED_SHAPE = ("hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size")
@@ -108,19 +111,11 @@ def start_from_bert(
     if pieces == "characters":
         embeddings = theirs.embeddings.word_embeddings.weight
         known = rows != tokenizer.unk_token_id
-        ours.embeddings.pieces.weight.copy_(_piece_rows(vocabulary, embeddings[rows], known, counts))
+        start = _piece_rows(vocabulary, embeddings[rows], known, counts)
+        if model.config.pool_pieces:
+            start = _fit_means(vocabulary, start, embeddings[rows], known, counts)
+        ours.embeddings.pieces.weight.copy_(start)
         _silence_new_parts(model, float(embeddings.std()))
-
-
-@torch.no_grad()
-def start_from_frequencies(
-    model: RpgcmForMaskedLM, vocabulary: Vocabulary, counts: Mapping[str, int]
-) -> None:
-    """With no backbone, start the character head as a unigram model, to save the steps of learning one."""
-    frequency = torch.tensor(
-        [counts.get(name, 0) + 0.5 for name in vocabulary.tokens[: vocabulary.num_classes]]
-    )
-    model.head.decoder.bias.copy_((frequency / frequency.sum()).log())
 
 
 def _backbone_rows(vocabulary: Vocabulary, tokenizer: PreTrainedTokenizerBase) -> tuple[Tensor, Tensor]:
@@ -152,6 +147,21 @@ def _piece_rows(vocabulary: Vocabulary, rows: Tensor, known: Tensor, counts: Map
     pieces = torch.from_numpy(vocabulary.piece_ids)
     weights = (weights / torch.bincount(pieces, weights)[pieces]).float()
     return rows.new_zeros(int(pieces.max()) + 1, rows.shape[1]).index_add_(0, pieces, rows * weights[:, None])
+
+
+def _fit_means(
+    vocabulary: Vocabulary, start: Tensor, rows: Tensor, known: Tensor, counts: Mapping[str, int]
+) -> Tensor:
+    """Move the pieces until each character's mean is nearest its row: least squares, by frequency."""
+    owners = np.arange(len(rows))
+    owners[FIRST_CHARACTER:] = vocabulary.character_ids(code_points("".join(c for c, _ in vocabulary.slots)))
+    shares = 1 / np.bincount(owners)[owners]
+    means = sparse.csr_array((shares, (owners, vocabulary.piece_ids)), shape=(len(rows), len(start)))
+    weighted = means.T * (known.numpy() * [1 + counts.get(name, 0) for name in vocabulary.tokens])
+    # The ridge leaves a piece where it was if no known character has it.
+    normal = sparse.csc_array(weighted @ means + 0.1 * sparse.eye_array(len(start)))
+    residual = weighted @ (rows.numpy() - means @ start.numpy())
+    return start + torch.from_numpy(splu(normal, permc_spec="MMD_AT_PLUS_A").solve(residual)).float()
 
 
 def _silence_new_parts(model: RpgcmForMaskedLM, embedding_scale: float) -> None:

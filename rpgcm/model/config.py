@@ -36,6 +36,7 @@ class RpgcmConfig(PreTrainedConfig):
     max_position_embeddings: int = 2048
     position_encoding: str = "learned"  # or "rotary"
     position_unit: str = "character"  # a character's pieces share a position; or "piece"
+    pool_pieces: bool = False  # the layers see the mean of a character's pieces, as one position
 
     glyph: bool = True
     pinyin: bool = True
@@ -59,6 +60,8 @@ class RpgcmConfig(PreTrainedConfig):
         ):
             if getattr(self, key) not in choices:
                 raise ValueError(f"{key} is {getattr(self, key)!r}, not one of {', '.join(choices)}")
+        if self.pool_pieces and self.position_unit != "character":
+            raise ValueError("pool_pieces needs position_unit=character")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must be an even multiple of num_attention_heads")
         if not all(0 < layer < self.num_hidden_layers for layer in self.fusion_layers):

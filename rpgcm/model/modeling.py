@@ -3,6 +3,7 @@
 What sets it apart from BERT:
 - Each distinct input of a batch is embedded and fused once, and padding is dropped before the first layer.
 - The embeddings are fused again between layers, with weights that depend on context.
+- With `pool_pieces`, the layers see one position for each character. Outputs are still one for each piece.
 - The pictures and readings are buffers, so an export needs no font and takes plain `input_ids`.
 
 Shapes: B sequences, L padded length, T real positions, D hidden size, M modalities, F dynamic fusions.
@@ -23,6 +24,7 @@ from rpgcm.model.encoder import Layer, ResidualOutput, rotary_factors
 from rpgcm.model.fusion import ContextFusion, InputFusion
 from rpgcm.model.kernels import Dropout
 from rpgcm.model.packing import Packed, PackedAttention
+from rpgcm.model.pooling import Pooling
 
 
 @dataclass
@@ -144,25 +146,36 @@ class RpgcmModel(RpgcmPreTrainedModel):
     ) -> RpgcmOutput:
         """Encode packed sequences, given what `self.embeddings` returned for their inputs."""
         fused, input_weights = self.input_fusion(features)
-        hidden = fused.index_select(0, rows) + self.token_types(packed.token_types)
+        hidden, feature_rows = fused.index_select(0, rows), cast(Tensor | None, rows)
+        positions, token_types, lengths = packed.positions, packed.token_types, packed.lengths
+        if pooling := Pooling(packed) if self.config.pool_pieces else None:
+            hidden, lengths = pooling.mean(hidden), pooling.lengths
+            positions, token_types = positions[pooling.firsts], token_types[pooling.firsts]
+            if self.context_fusions:
+                features, feature_rows = pooling.mean(features.index_select(0, rows)), None
+
+        def by_piece(x: Tensor) -> Tensor:
+            return pooling.spread(x) if pooling else x
+
+        hidden = hidden + self.token_types(token_types)
         rotation = None
         if self.positions is not None:
-            hidden = hidden + self.positions(packed.positions)
+            hidden = hidden + self.positions(positions)
         else:
-            rotation = rotary_factors(packed.positions, hidden.shape[-1] // self.config.num_attention_heads)
+            rotation = rotary_factors(positions, hidden.shape[-1] // self.config.num_attention_heads)
         hidden = self.dropout(self.input_norm(hidden))
 
-        attend = PackedAttention(packed.lengths, hidden.device)
+        attend = PackedAttention(lengths, hidden.device)
         weights = [] if input_weights is None else [input_weights[rows]]
         states = []
         for index, layer in enumerate(self.layers):
             if keep_states:
-                states.append(hidden)
+                states.append(by_piece(hidden))
             if str(index) in self.context_fusions:
-                hidden, context_weights = self.context_fusions[str(index)](hidden, features, rows)
-                weights.append(context_weights)
+                hidden, context_weights = self.context_fusions[str(index)](hidden, features, feature_rows)
+                weights.append(by_piece(context_weights))
             hidden = layer(hidden, attend, rotation)
-        hidden = self.final_norm(hidden)
+        hidden = by_piece(self.final_norm(hidden))
         return RpgcmOutput(
             last_hidden_state=hidden,
             hidden_states=(*states, hidden) if keep_states else None,

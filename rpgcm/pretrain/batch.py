@@ -34,6 +34,11 @@ class Batch:
     ]  # task -> [n]; for "loan", [n, candidates, pieces] token ids, the original first
     characters: int
     positions: int  # without the filler
+    character_lengths: list[int]  # of the sequences, with [CLS] and [SEP] and without the filler
+
+    def layer_lengths(self, pooled: bool) -> list[int]:
+        """The positions of each real sequence that the layers work on."""
+        return self.character_lengths if pooled else self.packed.lengths[:-1]
 
     def pin_memory(self) -> "Batch":
         """The DataLoader calls this. By itself it does not look inside a dataclass."""
@@ -56,7 +61,9 @@ def collate(examples: Sequence[Example]) -> Batch:
         token_types=torch.zeros_like(positions),
         lengths=[*(length for example in examples for length in example.lengths), filler],
     )
-    return Batch(packed, where, labels, sum(example.characters for example in examples), int(offsets[-1]))
+    lengths = (positions[np.cumsum(packed.lengths[:-1]) - 1] + 1).tolist()
+    characters = sum(example.characters for example in examples)
+    return Batch(packed, where, labels, characters, int(offsets[-1]), lengths)
 
 
 def _join(arrays: Sequence[np.ndarray]) -> Tensor:

@@ -69,8 +69,8 @@ def workload(
 
 def training_flops(config: RpgcmConfig, batch: Batch) -> int:
     """Forward and backward, of the Transformer's layers and the character head: the ResNet is left out."""
-    size = config.hidden_size
-    dense = batch.positions * size * (4 * size + 2 * config.intermediate_size)
-    attention = 2 * size * sum(length**2 for length in batch.packed.lengths[:-1])
+    size, lengths = config.hidden_size, batch.layer_lengths(config.pool_pieces)
+    dense = sum(lengths) * size * (4 * size + 2 * config.intermediate_size)
+    attention = 2 * size * sum(length**2 for length in lengths)
     head = len(batch.where["character"]) * size * (size + config.num_characters)
     return 6 * (config.num_hidden_layers * (dense + attention) + head)

@@ -5,17 +5,22 @@ from math import ceil
 import numpy as np
 from torch.utils.data import Dataset
 
+from rpgcm.hanzi.readings import simplified
 from rpgcm.hanzi.strokes import is_han
 from rpgcm.pretrain.batch import Batch, Example, collate
 from rpgcm.pretrain.corpus import CODE_POINT, Corpus
 from rpgcm.pretrain.loans import LoanExamples
 from rpgcm.pretrain.masking import Masker, Masking, Role
 from rpgcm.pretrain.rows import Rows, TrainingRows
+from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, Vocabulary
 
 # Every run is validated on the same masks, whatever its own seed and masking.
 _VALIDATION_MASKING = Masking(rate=0.15, word=0, character=1, piece=0, cross_rate=0)
 _VALIDATION_SEED = 0
 _LOANS_PER_BATCH = 32
+
+KINDS = ("common", "rare", "traditional")  # validation scores them apart
+_COMMON = 1000
 
 
 class TrainingBatches(Dataset[Batch]):
@@ -41,7 +46,10 @@ class TrainingBatches(Dataset[Batch]):
 
 
 class ValidationBatches(Dataset[Batch]):
-    """Up to `limit` evenly spaced held-out rows with 15% of their characters masked, then held-out loans."""
+    """Up to `limit` evenly spaced held-out rows with 15% of their characters masked.
+
+    Held-out loans follow twice: as they are written, and with the loan character masked.
+    """
 
     def __init__(
         self, corpus: Corpus, masker: Masker, loans: LoanExamples, length: int, size: int, limit: int
@@ -54,13 +62,16 @@ class ValidationBatches(Dataset[Batch]):
         self.loan_batches = _chunks(_spread(len(loans.heldout), 4 * limit), _LOANS_PER_BATCH)
 
     def __len__(self) -> int:
-        return len(self.row_batches) + len(self.loan_batches)
+        return len(self.row_batches) + 2 * len(self.loan_batches)
 
     def __getitem__(self, index: int) -> Batch:
         if index < len(self.row_batches):
             return collate([self._example(row) for row in self.row_batches[index]])
-        chosen = self.loan_batches[index - len(self.row_batches)]
-        return collate([self.loans.example(self.loans.heldout[i], _rng(i)) for i in chosen])
+        masked, index = divmod(index - len(self.row_batches), len(self.loan_batches))
+        loans = self.loans
+        return collate(
+            [loans.example(loans.heldout[i], _rng(i), bool(masked)) for i in self.loan_batches[index]]
+        )
 
     def scored(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """A held-out row, and which of its characters are scored: the masked ones that are Han."""
@@ -78,6 +89,17 @@ class ValidationBatches(Dataset[Batch]):
         where, labels = example.targets["character"]
         example.targets["character"] = (where[han], labels[han])
         return example
+
+
+def character_kinds(vocabulary: Vocabulary) -> list[int]:
+    """For each class of the character head, its index into `KINDS`.
+
+    A character with a simplified form is traditional. The 1,000 most frequent of the others are common.
+    """
+    characters = list(vocabulary.spellings)[: vocabulary.predicted]  # in order of frequency
+    common = set([c for c in characters if is_han(c) and simplified(c) == c][:_COMMON])
+    names = ("common" if c in common else "rare" if simplified(c) == c else "traditional" for c in characters)
+    return [KINDS.index("rare")] * FIRST_CHARACTER + [*map(KINDS.index, names)]
 
 
 def _han(row: np.ndarray) -> np.ndarray:

@@ -52,10 +52,13 @@ class LoanExamples:
             )
             self.pools[character] = list(dict.fromkeys(c for pool in allowed for c in pool))
 
-    def example(self, loan: Loan, rng: np.random.Generator) -> Example:
+    def example(self, loan: Loan, rng: np.random.Generator, masked: bool = False) -> Example:
+        """With `masked`, the loan character is hidden, and only its sentence speaks for the original."""
         start = max(loan.position - _CONTEXT, 0)
         row = code_points(loan.sentence[start : loan.position + _CONTEXT + 1])
-        example = self.masker.apply(row, np.full(len(row), Role.VISIBLE), np.zeros(len(row)))
+        roles = np.full(len(row), Role.VISIBLE)
+        roles[loan.position - start] = Role.CHARACTER if masked else Role.VISIBLE
+        example = self.masker.apply(row, roles, np.zeros(len(row)))
         vocabulary = self.masker.lexicon.vocabulary
         anchor = 1 + vocabulary.encode(row[: loan.position - start])[1].sum()
 

@@ -9,8 +9,9 @@ from rpgcm.model.encoder import Layer
 from rpgcm.model.table import TableEncoder
 from rpgcm.pretrain.batch import Batch
 from rpgcm.pretrain.costs import training_flops
-from rpgcm.pretrain.objective import Objective
-from rpgcm.tokenization.vocabulary import UNK
+from rpgcm.pretrain.datasets import KINDS
+from rpgcm.pretrain.objective import Objective, Scores
+from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, UNK
 from runkit.meters import Table
 from runkit.module import Optimization, TrainingModule
 
@@ -25,6 +26,7 @@ class PretrainModule(TrainingModule):
         weights: Of each loss in `LOSSES`.
         expected: Each loss's mean number of targets in a micro-batch. Dividing by it, and not by the number
             found, gives every target the same weight however a step is split, and never divides by zero.
+        kinds: Each character class's index into `KINDS`.
         showcase: Called once in each validation, for a table to log.
     """
 
@@ -35,10 +37,12 @@ class PretrainModule(TrainingModule):
         *,
         weights: Mapping[str, float],
         expected: Mapping[str, float],
+        kinds: Tensor,
         showcase: Callable[[], Table] | None = None,
     ) -> None:
         super().__init__(optimization)
         self.objective, self.weights, self.expected, self.showcase = objective, weights, expected, showcase
+        self.kinds = kinds
         self.probes = {"character"} if objective.probe_characters else set()
         self.train()  # loaded models arrive in evaluation mode, and Lightning would leave them so
 
@@ -61,11 +65,25 @@ class PretrainModule(TrainingModule):
 
     def validation_step(self, batch: Batch, batch_index: int) -> None:
         scores = self.objective(batch)
-        characters, loans, classes = scores["character"], scores["loan"], batch.labels["character"]
-        right = (characters.logits.argmax(-1) == classes) & (classes != UNK)
-        self.meters.add("val/han_loss", characters.losses)
-        self.meters.add("val/han_accuracy", right, counted_as="val/han_n")
-        self.meters.add("val/loan_loss", loans.losses)
-        self.meters.add("val/loan_accuracy", loans.logits.argmax(-1) == 0, counted_as="val/loan_n")
+        if not len(batch.labels["loan"]):
+            self._score_characters(scores["character"], batch.labels["character"])
+        elif len(batch.labels["character"]):
+            self._score_masked_loans(scores["character"], batch.labels["loan"][..., 0])
+        else:
+            self.meters.add("val/loan_loss", scores["loan"].losses)
+            self.meters.add("val/loan_accuracy", scores["loan"].logits.argmax(-1) == 0, "val/loan_n")
         if self.showcase and batch_index == 0:  # here, because only a step has the sharded weights gathered
             self.meters.tables["filled_masks"] = self.showcase()
+
+    def _score_characters(self, scores: Scores, classes: Tensor) -> None:
+        right = (scores.logits.argmax(-1) == classes) & (classes != UNK)
+        kinds = self.kinds.to(classes.device)[classes]
+        for name, chosen in (("han", kinds >= 0), *((name, kinds == i) for i, name in enumerate(KINDS))):
+            self.meters.add(f"val/{name}_loss", scores.losses[chosen])
+            self.meters.add(f"val/{name}_accuracy", right[chosen], counted_as=f"val/{name}_n")
+
+    def _score_masked_loans(self, scores: Scores, candidates: Tensor) -> None:
+        """By the character head, which every model has, so that one with no loan loss can be compared."""
+        known = (candidates >= FIRST_CHARACTER) & (candidates < scores.logits.shape[1])
+        logits = scores.logits.gather(1, candidates * known).masked_fill(~known, -torch.inf)
+        self.meters.add("val/masked_loan_accuracy", logits[:, 0] > logits[:, 1:].amax(1))

@@ -66,17 +66,19 @@ def _compile(vocabulary: Vocabulary) -> Tokenizer:
         models.Unigram([(name, -1.0) for name in vocabulary.tokens], UNK, byte_fallback=True)
     )
     tokenizer.add_special_tokens(list(SPECIAL_TOKENS))
-    tokenizer.normalizer = normalizers.Sequence(
-        [
-            # Precompiled would drop a two-byte combining mark after a rewritten character: fence it off.
-            normalizers.Replace(Regex("(?<=[\\s\\S])(?=[\u0300-\u07ff])"), "\x01"),
-            normalizers.Precompiled(_character_map(expansions)),
-            normalizers.Replace(Regex("\x01(?=[\u0300-\u07ff])"), ""),
-        ]
-    )
-    # Text that itself reads 清<清2> is no trouble: its second 清 has been rewritten too.
-    classes = wrap("".join(sorted(expansions)), _MAX_CLASS_SIZE)
-    word = rf"([{']|['.join(classes)}])(?:<\1[0-9]+>)+|[\s\S]"
+    word = r"[\s\S]"
+    if expansions:
+        tokenizer.normalizer = normalizers.Sequence(
+            [
+                # Precompiled would drop a two-byte combining mark after a rewritten character: fence it off.
+                normalizers.Replace(Regex("(?<=[\\s\\S])(?=[\u0300-\u07ff])"), "\x01"),
+                normalizers.Precompiled(_character_map(expansions)),
+                normalizers.Replace(Regex("\x01(?=[\u0300-\u07ff])"), ""),
+            ]
+        )
+        # Text that itself reads 清<清2> is no trouble: its second 清 has been rewritten too.
+        classes = wrap("".join(sorted(expansions)), _MAX_CLASS_SIZE)
+        word = rf"([{']|['.join(classes)}])(?:<\1[0-9]+>)+|{word}"
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(word), "isolated")
     tokenizer.post_processor = processors.TemplateProcessing(
         single="[CLS] $A [SEP]",

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, trainers
 from rpgcm.hanzi.strokes import stroke_table
 from rpgcm.tokenization.vocabulary import Vocabulary
 
-Method = Literal["bpe", "wordpiece", "unigram"]
+Method = Literal["bpe", "wordpiece", "unigram", "characters"]
 
 # The trainers take text, not counts, so token counts are scaled to about this many characters.
 _SAMPLE_SIZE = 500_000
@@ -41,22 +41,28 @@ def train_vocabulary(
     size: int,
     method: Method = "bpe",
     weighting: Literal["types", "tokens"] = "types",
+    predicted: int | None = None,
     also_predict: Iterable[str] = (),
 ) -> Vocabulary:
     """Learn about `size` stroke pieces and spell every character with them.
 
     Args:
         counts: How often each character occurs in the training text.
+        method: "characters" learns no pieces: each character stands whole, as in a Chinese BERT.
         weighting: "types" counts each character once, which finds components. "tokens" counts occurrences,
             which keeps common characters whole.
+        predicted: The most characters that the character head has. The rest share one class.
         also_predict: Characters for the character head beyond those in `counts`, such as a backbone's.
     """
     table = stroke_table()
-    predicted = list(dict.fromkeys(chain(sorted(counts, key=lambda c: (-counts[c], c)), also_predict)))
+    seen = list(dict.fromkeys(chain(sorted(counts, key=lambda c: (-counts[c], c)), also_predict)))
+    predicted = len(seen[:predicted])
+    if method == "characters":  # any other would have a row that nothing trains, so it is left to its bytes
+        return Vocabulary({c: [] for c in chain(seen, _ALWAYS_KNOWN)}, predicted)
     # Characters that this corpus lacks still get pieces, glyphs and readings: later texts will have them.
     attested = [c for c in table if table[c].attested]
     common_blocks = (c for c in table if "\u3400" <= c <= "\u9fff")
-    characters = list(dict.fromkeys(chain(predicted, _ALWAYS_KNOWN, attested, common_blocks)))
+    characters = list(dict.fromkeys(chain(seen, _ALWAYS_KNOWN, attested, common_blocks)))
     symbols = stroke_symbols(characters)
 
     names = sorted({symbol for c in symbols for symbol in symbols[c]})
@@ -73,7 +79,7 @@ def train_vocabulary(
         c: [token.value.translate(name_of) for token in model.tokenize(words[c])] if c in words else []
         for c in characters
     }
-    return Vocabulary(spellings, len(predicted))
+    return Vocabulary(spellings, predicted)
 
 
 def _train(method: Method, words: Iterable[str], size: int, alphabet: list[str]) -> models.Model:

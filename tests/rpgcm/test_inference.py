@@ -49,6 +49,13 @@ def test_a_characters_attention_is_pooled_from_its_pieces(model, tokenizer):
     torch.testing.assert_close(weights.sum(-1), torch.ones(weights.shape[:-1]))
 
 
+def test_a_pooled_models_attention_is_between_characters(model, tokenizer):
+    model.config.pool_pieces = True
+    labels, weights = character_attention(model, tokenizer, TEXT)
+    assert weights.shape[2:] == (len(labels), len(labels)) == (6, 6)
+    torch.testing.assert_close(weights.sum(-1), torch.ones(weights.shape[:-1]))
+
+
 def test_a_text_is_measured_in_the_models_own_unit(model, tokenizer):
     model.config.max_position_embeddings = 6
     assert len(rank_characters(model, tokenizer, TEXT)) == 1

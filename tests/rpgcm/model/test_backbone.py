@@ -3,6 +3,7 @@ import torch
 
 from rpgcm.model.backbone import Backbone
 from rpgcm.tokenization import RpgcmTokenizer
+from rpgcm.tokenization.vocabulary import code_points
 from runkit.errors import UserError
 
 BERT = "google-bert/bert-base-chinese"
@@ -46,6 +47,25 @@ def test_the_papers_start_has_random_pieces_and_stretched_positions(assemble, be
     mask_rows = model.embeddings.pieces.weight[4], embeddings.word_embeddings.weight[103]
     assert torch.cosine_similarity(*mask_rows, dim=0).abs() < 0.2
     assert torch.equal(model.layers[3].up.weight, bert.bert.encoder.layer[3].intermediate.dense.weight)
+
+
+def test_pooled_pieces_are_fitted_to_their_characters_rows(assemble, small_bert):
+    rows, ids = Backbone(str(small_bert)).load().get_input_embeddings().weight, Backbone(BERT).tokenizer.vocab
+    errors = []
+    for pooled in ("true", "false"):
+        run = assemble(f"model.backbone={small_bert}", f"model.pool_pieces={pooled}")
+        vocabulary, pieces = run.lexicon.vocabulary, run.model.rpgcm.embeddings.pieces.weight
+        errors.append(
+            sum(
+                count
+                * (pieces[vocabulary.piece_ids[vocabulary.encode(code_points(c))[0]]].mean(0) - rows[ids[c]])
+                .square()
+                .sum()
+                for c, count in run.corpus.character_counts.items()
+                if c in ids
+            )
+        )
+    assert errors[0] < 0.5 * errors[1]
 
 
 def test_a_backbone_that_is_missing_or_of_another_shape_is_named(run, tmp_path):

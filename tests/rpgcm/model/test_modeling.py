@@ -5,6 +5,7 @@ import torch
 import transformers
 
 import rpgcm
+from rpgcm.inference import character_attention
 from rpgcm.model import RpgcmConfig
 from runkit.errors import UserError
 
@@ -21,22 +22,56 @@ def export(assemble, tokenizer, tmp_path_factory):
     return folder, model.eval()
 
 
-def test_one_character_gets_different_fusion_weights_in_two_contexts(run, tokenizer):
+def test_one_character_gets_different_fusion_weights_in_two_contexts(assemble, tokenizer):
+    run = assemble("model.initializer_range=0.2")
     batch = tokenizer(["之子于歸", "之乎者也"], return_tensors="pt", padding=True)
     first, second = run.model.rpgcm.eval()(**batch, output_fusion_weights=True).fusion_weights[:, 1]
     torch.testing.assert_close(first.sum(-1), torch.ones(2))
     assert torch.equal(first[0], second[0])  # at the input there is no context yet
-    assert (first[1] - second[1]).abs().max() > 1e-5
+    assert (first[1] - second[1]).abs().max() > 1e-3
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
-@pytest.mark.parametrize("override", ["model.position_encoding=rotary", "model.position_unit=piece"])
+@pytest.mark.parametrize(
+    "override", ["model.position_encoding=rotary", "model.position_unit=piece", "ablation=pooled"]
+)
 def test_padding_and_batch_mates_change_nothing(assemble, tokenizer, side, override):
     model = assemble(override).model.rpgcm.eval()
     batch = tokenizer(SENTENCES, return_tensors="pt", padding=True, padding_side=side)
     together = model(**batch).last_hidden_state[1][batch["attention_mask"][1].bool()]
     alone = model(**tokenizer(SENTENCES[1], return_tensors="pt")).last_hidden_state[0]
     torch.testing.assert_close(together, alone, atol=1e-5, rtol=1e-5)
+
+
+def test_pooling_is_the_plain_model_on_each_characters_mean(assemble, tokenizer):
+    pooled, plain = (assemble(f"model.pool_pieces={on}").model.rpgcm.eval() for on in ("true", "false"))
+    for model in (pooled, plain):
+        model.context_fusions["1"].gate.data.fill_(0.5)
+    whole = tokenizer(["人之大", "人"], return_tensors="pt", padding=True)
+    assert whole["input_ids"].shape == (2, 5)
+    torch.testing.assert_close(pooled(**whole).last_hidden_state, plain(**whole).last_hidden_state)
+
+    batch = tokenizer("人情😀人", return_tensors="pt")
+    pieces = slice(*batch.word_to_tokens(1))
+    with (
+        pooled.input_norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
+        plain.input_norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
+    ):
+        seen = []
+        output, _ = (model(**batch, output_fusion_weights=True) for model in (pooled, plain))
+    assert pieces.stop - pieces.start > 1
+    torch.testing.assert_close(seen[0][2], seen[1][pieces].mean(0))
+    torch.testing.assert_close(seen[0][4:6], seen[1][-2:])
+    assert output.fusion_weights.shape[:2] == batch["input_ids"].shape
+    assert len(output.last_hidden_state[0].unique(dim=0)) == 6
+
+
+def test_from_scratch_each_rotary_head_starts_at_its_own_neighbour(assemble, tokenizer):
+    model = assemble(
+        "model.position_encoding=rotary", "model.hidden_size=128", "model.num_attention_heads=4"
+    ).model
+    weights = character_attention(model.eval(), tokenizer, "人" * 40)[1]
+    assert (weights[:, :, 20].argmax(-1) - 20).tolist() == [[-1, 1, -2, 2]] * 2
 
 
 def test_there_are_2048_positions(run, tokenizer):

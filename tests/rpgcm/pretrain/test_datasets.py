@@ -8,8 +8,9 @@ import torch
 from rpgcm.hanzi.readings import readings, simplified
 from rpgcm.hanzi.strokes import is_han
 from rpgcm.pretrain.corpus import CODE_POINT, WORD_START
+from rpgcm.pretrain.datasets import KINDS, character_kinds
 from rpgcm.pretrain.rows import Rows, TrainingRows
-from rpgcm.tokenization.vocabulary import code_points
+from rpgcm.tokenization.vocabulary import MASK, code_points
 
 
 @pytest.mark.parametrize("length", [16, 64, 2048, 10**6])
@@ -55,7 +56,8 @@ def test_validation_scores_the_same_han_characters_in_every_run(assemble, run):
         assemble("seed=5", "masking.rate=0.4", "batch.micro_rows=1").data.validation,
     )
     labels = [
-        torch.cat([v[i].labels["character"] for i in range(len(v))]).tolist() for v in (validation, other)
+        torch.cat([v[i].labels["character"] for i in range(len(v.row_batches))]).tolist()
+        for v in (validation, other)
     ]
     assert labels[0] == labels[1]
     scored = (
@@ -63,6 +65,36 @@ def test_validation_scores_the_same_han_characters_in_every_run(assemble, run):
     )
     assert labels[0] == run.lexicon.vocabulary.classes(scored).tolist()
     assert len(scored) > 20 and all(is_han(chr(point)) for point in scored)
+
+
+def test_characters_are_common_rare_or_traditional(run, tokenizer):
+    kinds = character_kinds(run.lexicon.vocabulary)
+    assert len(kinds) == run.model.config.num_characters
+    found = [KINDS[kinds[tokenizer.convert_tokens_to_ids(c)]] for c in "之学學鲤"]
+    assert found == ["common", "common", "traditional", "rare"]
+
+
+def test_validation_scores_each_kind_and_each_loan_twice(assemble):
+    run = assemble("validation.rows=40")
+    validation, module = run.data.validation, run.module.eval()
+    shown, masked = validation[len(validation) - 2], validation[len(validation) - 1]
+    assert torch.equal(shown.labels["loan"], masked.labels["loan"])
+    assert (masked.packed.inputs[masked.where["loan"]] == torch.tensor([MASK, 0, 0])).all()
+    assert not (shown.packed.inputs[:, 0] == MASK).any()
+
+    # A head that always says one of the originals finds that loan, and is right for that character alone.
+    favourite = int(masked.labels["loan"][:, 0, 0].min())
+    run.model.head.decoder.weight.data.zero_()
+    run.model.head.decoder.bias.data.zero_()[favourite] = 9
+    with torch.no_grad():
+        for index in range(len(validation)):
+            module.validation_step(validation[index], index)
+    means, counts = module.meters.drain()
+    assert means["val/masked_loan_accuracy"] == pytest.approx(
+        (masked.labels["loan"][:, 0, 0] == favourite).float().mean()
+    )
+    assert counts["val/loan_n"] == len(validation.loans.heldout)
+    assert sum(counts[f"val/{kind}_n"] for kind in KINDS) == counts["val/han_n"] > 200
 
 
 def test_a_loan_example_points_at_the_loan_and_offers_its_original_first(run, tokenizer):

@@ -106,6 +106,9 @@ def test_the_pinyin_loss_accepts_any_of_a_characters_readings(assemble, tokenize
 
 
 ABLATIONS = {
+    "character_bert": {"piece", "pinyin", "glyph", "loan"},
+    "compact": {"piece"},
+    "pooled": set(),
     "full": set(),  # the sweep's control
     "character_masking": {"piece"},
     "no_loan": {"loan"},
@@ -127,7 +130,9 @@ def test_each_ablation_is_one_override_that_changes_what_is_trained(assemble, ru
     dropped = {task for task in TASKS if not any(len(batch.where[task]) for batch in batches)}
     assert dropped == ABLATIONS[name]
     shapes = [{key: value.shape for key, value in x.model.state_dict().items()} for x in (ablated, run)]
-    assert (shapes[0] == shapes[1]) == (name in ("full", "character_masking", "no_loan", "no_cross"))
+    assert (shapes[0] == shapes[1]) == (
+        name in ("full", "character_masking", "no_loan", "no_cross", "pooled")
+    )
     loss, found = gradients(ablated.module, batches[0])
     assert loss.isfinite() and all(gradient is not None for gradient in found)
 

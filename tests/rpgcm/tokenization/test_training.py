@@ -47,3 +47,15 @@ def test_the_head_covers_the_corpus_and_the_backbone_and_no_more():
 
 def test_bpe_learns_the_same_pieces_every_time(run):
     assert train_vocabulary(run.corpus.character_counts, size=5000) == run.lexicon.vocabulary
+
+
+def test_a_smaller_head_keeps_the_commonest_and_the_rest_can_still_be_read():
+    vocabulary = train_vocabulary({"之": 2, "乎": 3, "𬯎": 1}, size=1000, method="characters", predicted=2)
+    points = code_points("乎之𬯎")
+    assert vocabulary.classes(points).tolist() == [FIRST_CHARACTER, FIRST_CHARACTER + 1, UNK]
+    assert vocabulary.encode(points)[1].tolist() == [1, 1, 1]
+    tokenizer = RpgcmTokenizer.from_vocabulary(vocabulary)
+    ids = tokenizer("乎之𬯎鬱", add_special_tokens=False)["input_ids"]
+    assert (
+        ids == vocabulary.encode(code_points("乎之𬯎鬱"))[0].tolist() and tokenizer.decode(ids) == "乎之𬯎鬱"
+    )
