@@ -1,83 +1,51 @@
-"""How much of its backbone's accuracy RPGCM has before any training, with each vocabulary.
+"""A run's validation, put to its backbone itself: transformers' own BERT, with its own vocabulary."""
 
-    python benchmarks/backbone.py [overrides of train.py, such as data.path=my/texts]
-
-Every model fills the same masks in the same held-out rows: those of a run's `val/han_accuracy`.
-"""
-
-import sys
-from math import sqrt
-
-import numpy as np
 import torch
-import transformers
+from torch import nn
 
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon
-from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START, prepare_corpus
-from rpgcm.pretrain.datasets import ValidationBatches
-from rpgcm.pretrain.masking import Role
-from rpgcm.tokenization.vocabulary import UNK
-from runkit.machine import keep_freed_memory
+from rpgcm.pretrain.batch import Batch
+from rpgcm.pretrain.corpus import prepare_corpus
+from rpgcm.pretrain.objective import Scores, classify
+from rpgcm.tokenization import Vocabulary
+from runkit.errors import UserError
 from workbench.assembly import build_data, build_model, build_module
-from workbench.cli import load_config
 from workbench.preparation import corpus_spec, prepare_lexicon
-
-DEFAULTS = [
-    "experiment=rpgcm_base",
-    "model.backbone=google-bert/bert-base-chinese",
-    "data=demo",
-    "loans.source=textbook",
-    "batch.length=256",
-    "validation.rows=100",
-]
+from workbench.schema import TrainConfig
 
 
-def backbone_hits(backbone: Backbone, validation: ValidationBatches) -> list[bool]:
-    """The backbone reads each document alone, one token a character. A character it lacks is never right."""
-    model, tokenizer = backbone.load().eval(), backbone.tokenizer
-    hits = []
-    for index in validation.chosen:
-        row, roles, _ = validation.planned(index)
-        truth = torch.tensor(tokenizer.convert_tokens_to_ids([chr(point) for point in row & CODE_POINT]))
-        shown = truth.masked_fill(torch.from_numpy(roles != Role.VISIBLE), tokenizer.mask_token_id)
-        guesses = []
-        for document in shown.tensor_split((np.flatnonzero(row[1:] & DOCUMENT_START) + 1).tolist()):
-            ids = torch.tensor([[tokenizer.cls_token_id, *document.tolist(), tokenizer.sep_token_id]])
-            guesses.append(model(ids).logits[0, 1:-1].argmax(-1))
-        right = (torch.cat(guesses) == truth) & (truth != tokenizer.unk_token_id)
-        hits += right[validation.scored(index)[1]].tolist()
-    return hits
+class _BackboneObjective(nn.Module):
+    """A character that the backbone lacks is [UNK] in the input, and never its answer."""
 
+    def __init__(self, backbone: Backbone, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.bert, self.classes = backbone.load().eval(), vocabulary.num_classes
+        self.ids = torch.tensor(backbone.tokenizer.convert_tokens_to_ids(vocabulary.tokens))
+        self.lacking = self.ids[: self.classes] == backbone.tokenizer.unk_token_id
 
-def report(label: str, hits: list[bool]) -> None:
-    share = sum(hits) / len(hits)
-    print(
-        f"{label}: {share:.1%} ± {1.96 * sqrt(share * (1 - share) / len(hits)):.1%} (n = {len(hits):,})",
-        flush=True,
-    )
+    def forward(self, batch: Batch) -> dict[str, Scores]:
+        sequences = self.ids[batch.packed.inputs[: batch.positions, 0]].split(batch.packed.lengths[:-1])
+        states = [self.bert.bert(ids[None]).last_hidden_state[0] for ids in sequences]
+        logits = self.bert.cls(torch.cat(states)[batch.where["character"]])[:, self.ids[: self.classes]]
+        return {
+            "character": classify(logits.masked_fill(self.lacking, -torch.inf), batch.labels["character"])
+        }
 
 
 @torch.no_grad()
-def main() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    keep_freed_memory()
-    for vocabulary in ("compact", "radical"):
-        config = load_config([*DEFAULTS, f"tokenizer={vocabulary}", *sys.argv[1:]])
-        corpus = prepare_corpus(corpus_spec(config))
-        lexicon = Lexicon.load(prepare_lexicon(config, corpus))
-        validation = build_data(config, corpus, lexicon, load_loans(config.loans.source)).validation
-        objective = build_module(config, build_model(config, corpus, lexicon), lexicon).objective.eval()
-        hits = []
-        for batch in map(validation.__getitem__, range(len(validation.row_batches))):
-            classes = batch.labels["character"]
-            hits += ((objective(batch)["character"].logits.argmax(-1) == classes) & (classes != UNK)).tolist()
-        report(f"RPGCM, {vocabulary}, step 0", hits)
-    assert config.model.backbone is not None
-    report(config.model.backbone, backbone_hits(Backbone(config.model.backbone), validation))
-
-
-if __name__ == "__main__":
-    main()
+def score_backbone(config: TrainConfig) -> dict[str, float]:
+    """Under `ablation=character_bert`, whose pieces are characters. Its losses would be infinite."""
+    if config.model.backbone is None:
+        raise UserError("ablation=backbone needs model.backbone")
+    corpus = prepare_corpus(corpus_spec(config))
+    lexicon = Lexicon.load(prepare_lexicon(config, corpus))
+    validation = build_data(config, corpus, lexicon, load_loans(config.loans.source)).validation
+    module = build_module(config, build_model(config, corpus, lexicon, load_weights=False), lexicon)
+    module.add_module("objective", _BackboneObjective(Backbone(config.model.backbone), lexicon.vocabulary))
+    for index in range(len(validation)):
+        if len((batch := validation[index]).labels["character"]):  # it has no head for a loan that is shown
+            module.validation_step(batch, index)
+    means, counts = module.meters.drain()
+    return {name: value for name, value in (means | counts).items() if not name.endswith("_loss")}

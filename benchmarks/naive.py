@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from rpgcm.model import RpgcmModel, kernels
+from rpgcm.model import RpgcmModel
 from rpgcm.pretrain.batch import Batch
 from rpgcm.pretrain.objective import Objective, Scores, classify
 from rpgcm.tokenization.vocabulary import PAD
@@ -20,9 +20,9 @@ from rpgcm.tokenization.vocabulary import PAD
 class NaiveObjective(nn.Module):
     """Takes the place of an `Objective` whose model has learned positions and BERT's normalisation."""
 
-    def __init__(self, fast: Objective, our_kernels: bool = False) -> None:
+    def __init__(self, fast: Objective) -> None:
         super().__init__()
-        self.fast, self.model, self.our_kernels = fast, fast.model, our_kernels
+        self.fast, self.model = fast, fast.model
 
     def forward(self, batch: Batch) -> dict[str, Scores]:
         fast, encoder, packed = self.fast, self.fast.model.rpgcm, batch.packed
@@ -32,7 +32,7 @@ class NaiveObjective(nn.Module):
             return pad_sequence(list(flat[: batch.positions].split(lengths)), batch_first=True)
 
         real = padded(torch.ones_like(packed.positions, dtype=torch.bool))
-        hidden = _encode(encoder, padded(packed.inputs), padded(packed.positions), real, self.our_kernels)
+        hidden = _encode(encoder, padded(packed.inputs), padded(packed.positions), real)
         at = {task: real.flatten().nonzero()[where, 0] for task, where in batch.where.items()}
         labels = batch.labels
         candidates = encoder.embeddings.inputs[labels["loan"][labels["loan"] != PAD]]
@@ -64,13 +64,13 @@ def _embed(model: RpgcmModel, inputs: Tensor) -> Tensor:
     return torch.stack(features, dim=1)
 
 
-def _encode(model: RpgcmModel, inputs: Tensor, positions: Tensor, real: Tensor, our_kernels: bool) -> Tensor:
+def _encode(model: RpgcmModel, inputs: Tensor, positions: Tensor, real: Tensor) -> Tensor:
     """[B, L, 3] -> [B * L, D]."""
     config = model.config
-    assert model.positions is not None and not config.pre_norm
+    assert model.positions is not None and not config.pre_norm and not config.pool_pieces
 
     def drop(x: Tensor) -> Tensor:
-        return (kernels.dropout if our_kernels else F.dropout)(x, config.hidden_dropout_prob * model.training)
+        return F.dropout(x, config.hidden_dropout_prob * model.training)
 
     features = _embed(model, inputs.flatten(0, 1))
     hidden = (
@@ -83,13 +83,10 @@ def _encode(model: RpgcmModel, inputs: Tensor, positions: Tensor, real: Tensor, 
             hidden = model.context_fusions[str(index)](hidden, features, None)[0]
         qkv = layer.qkv(hidden).view(*real.shape, 3, layer.heads, -1)
         dropout = config.attention_probs_dropout_prob * model.training
-        if our_kernels:
-            context = kernels.attention(qkv, real, dropout)
-        else:
-            query, key, value = qkv.permute(2, 0, 3, 1, 4)
-            context = F.scaled_dot_product_attention(
-                query, key, value, real[:, None, None], dropout
-            ).transpose(1, 2)
+        query, key, value = qkv.permute(2, 0, 3, 1, 4)
+        context = F.scaled_dot_product_attention(query, key, value, real[:, None, None], dropout).transpose(
+            1, 2
+        )
         hidden = layer.attention_norm(hidden + drop(layer.attention_output(context.reshape_as(hidden))))
         hidden = layer.output_norm(hidden + drop(layer.down(F.gelu(layer.up(hidden)))))
     return hidden

@@ -1,0 +1,119 @@
+"""What RPGCM's parts are worth: pretrain each trial of conf/sweep/ablations.yaml, fine-tune it, and tabulate.
+
+    python -m benchmarks.ablations outputs/ablations [overrides of train.py, such as experiment=rpgcm_base]
+
+`ablation=a,b` and `seed=0,1` replace the file's lists, and `ablation=backbone` is `model.backbone` as it is.
+The same command resumes. The table covers every finished trial in the folder, so machines can share the work.
+"""
+
+import argparse
+import json
+import shlex
+import sys
+from collections import defaultdict
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import yaml
+from scipy import stats
+
+from benchmarks.backbone import score_backbone
+from runkit.run_folder import write_metrics
+from workbench.cli import CONF, load_config, one_line_errors, show_logs
+from workbench.recipes import run_recipe
+
+TAGGING = "task=evahan data.max_train=3000 epochs=1 batch.size=16 optimizer.lr=1e-2"  # suits rpgcm_micro
+COLUMNS = {  # heading -> metric, and its format
+    "loss": ("val/han_loss", ".3f"),
+    "all": ("val/han_accuracy", ".1%"),
+    "common": ("val/common_accuracy", ".1%"),
+    "rare": ("val/rare_accuracy", ".1%"),
+    "traditional": ("val/traditional_accuracy", ".1%"),
+    "rare loss": ("val/rare_loss", ".2f"),
+    "traditional loss": ("val/traditional_loss", ".2f"),
+    "loan, shown": ("val/loan_accuracy", ".1%"),
+    "loan, masked": ("val/masked_loan_accuracy", ".1%"),
+    "task": ("task", ".1%"),
+    "seconds": ("train/seconds", ".0f"),
+}
+
+
+def run_trials(folder: Path, overrides: list[str], task: list[str]) -> None:
+    sweep = yaml.safe_load((CONF / "sweep" / "ablations.yaml").read_bytes())
+    settings = dict(word.split("=", 1) for word in [*sweep["command"], *overrides] if "=" in word)
+    seeds, ablations = (
+        settings.pop(key).split(",") if key in settings else sweep["parameters"][key]["values"]
+        for key in ("seed", "ablation")
+    )
+    shared = [f"{key}={value}" for key, value in settings.items()]
+    logger = [word for word in shared if word.startswith("logger")]
+    for seed, ablation in product(seeds, ablations):
+        trial = folder / f"ablation-{ablation}+seed-{seed}"  # as --multirun names it
+        own = "character_bert" if ablation == "backbone" else ablation
+        config = load_config([*shared, f"ablation={own}", f"seed={seed}", f"run_dir={trial}"])
+        if not (trial / "metrics.json").exists():
+            if ablation == "backbone":
+                trial.mkdir(parents=True, exist_ok=True)
+                write_metrics(trial, score_backbone(config))
+            else:
+                run_recipe(config)
+        model = config.model.backbone if ablation == "backbone" else trial / "model"
+        if not (trial / "task" / "metrics.json").exists():
+            tuning = ["experiment=finetune", f"model.name={model}", *logger, *task]
+            run_recipe(load_config([*tuning, f"seed={seed}", f"run_dir={trial / 'task'}"]))
+
+
+def read_trials(folder: Path) -> dict[str, list[dict[str, float]]]:
+    """Each ablation's metrics, seed by seed, in the order in which they finished."""
+    trials = defaultdict(list)
+    for file in sorted(folder.glob("ablation-*/task/metrics.json"), key=lambda file: file.stat().st_mtime):
+        trial, metric = (
+            file.parents[1],
+            yaml.safe_load(file.with_name("config.yaml").read_bytes())["task"]["metric"],
+        )
+        metrics = json.loads((trial / "metrics.json").read_bytes())
+        name = trial.name.removeprefix("ablation-").partition("+")[0]
+        trials[name].append(metrics | {"task": json.loads(file.read_bytes())[metric]})
+    return trials
+
+
+def cell(values: list[float], full: list[float], spec: str) -> str:
+    """The mean and its 95% interval over seeds, in bold if Welch's test parts it from the full model's."""
+    if not values:
+        return ""
+    text = f"{np.mean(values):{spec}}"
+    if len(values) > 1:
+        text += f" ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):{spec}}"
+    testable = min(len(values), len(full)) > 1 and np.ptp(values) + np.ptp(full) > 0
+    differs = testable and stats.ttest_ind(values, full, equal_var=False).pvalue < 0.05
+    return (f"**{text}**" if differs else text).replace("%", "")
+
+
+def table(trials: dict[str, list[dict[str, float]]]) -> str:
+    def column(name: str, metric: str) -> list[float]:
+        return [metrics[metric] for metrics in trials.get(name, []) if metric in metrics]
+
+    rows = [["`ablation=`", "seeds", *COLUMNS], ["---"] * (2 + len(COLUMNS))]
+    for name, seeds in trials.items():
+        cells = (cell(column(name, key), column("full", key), spec) for key, spec in COLUMNS.values())
+        rows.append([name, str(len(seeds)), *cells])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+@one_line_errors()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--task", default=TAGGING, help="overrides of experiment=finetune: '%(default)s'")
+    parser.add_argument("--table", action="store_true", help="run nothing, and print what has finished")
+    arguments = parser.parse_intermixed_args()
+    show_logs(sys.stderr)
+    if not arguments.table:
+        run_trials(arguments.folder, arguments.overrides, shlex.split(arguments.task))
+    print(table(read_trials(arguments.folder)))
+
+
+if __name__ == "__main__":
+    main()
