@@ -12,7 +12,7 @@ from rpgcm.model import RpgcmForMaskedLM
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER
 from runkit.errors import UserError, first_line
-from runkit.loading import LOADING
+from runkit.loading import ModelSource
 from runkit.meters import Table
 
 
@@ -24,10 +24,13 @@ class Candidate(NamedTuple):
 def load_export(folder: str | Path) -> tuple[RpgcmForMaskedLM, RpgcmTokenizer]:
     """The model and tokenizer of an export, from its folder or hub id."""
     try:
-        with LOADING:
-            return RpgcmForMaskedLM.from_pretrained(folder), RpgcmTokenizer.from_pretrained(folder)
-    except OSError as error:
-        raise UserError(f"{folder}: not an export such as <run_dir>/model ({first_line(error)})") from error
+        source = ModelSource(folder)
+        if source.config.model_type != "rpgcm":
+            raise UserError(f"a {source.config.model_type} model")
+        return source.read_model(RpgcmForMaskedLM)[0], source.tokenizer
+    except UserError as error:
+        cause = first_line(error.__cause__ or error)
+        raise UserError(f"{folder}: not an export such as <run_dir>/model ({cause})") from error
 
 
 def fill_mask(folder: str | Path, text: str, top_k: int = 5) -> list[list[Candidate]]:

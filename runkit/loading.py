@@ -17,7 +17,7 @@ from runkit.errors import UserError, first_line, full_disk
 
 # `from_pretrained` patches transformers' classes and then restores them. Two threads that do so at once can
 # leave weight tying off for the rest of the process, and every later model with a tied head is then wrong.
-LOADING = threading.RLock()
+_LOADING = threading.RLock()
 
 
 class ModelSource:
@@ -64,7 +64,7 @@ class ModelSource:
     @contextmanager
     def reading(self) -> Iterator[None]:
         try:
-            with LOADING:
+            with _LOADING:
                 yield
         except UserError:
             raise

@@ -1,6 +1,6 @@
 """The type and range of the keys of HR-tuning, and of scoring an LLM. Their meanings are in conf/."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -63,6 +63,7 @@ class Llm(Section):
     requests_per_minute: PositiveFloat | None
     retries: NonNegativeInt
     timeout: PositiveFloat
+    extra_body: dict[str, Any]
     batch_tokens: PositiveInt
     accelerator: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true"]

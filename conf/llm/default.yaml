@@ -5,6 +5,7 @@ concurrency: 8 # requests in flight
 requests_per_minute: null
 retries: 5
 timeout: 120 # seconds
+extra_body: {} # for a server: +llm.extra_body.<field>=<value> adds a field to each request, and null removes one
 batch_tokens: 16384 # a local model's batch, with its padding and replies
 accelerator: ${oc.select:trainer.accelerator,auto} # a local model takes one device
 precision: ${oc.select:trainer.precision,auto}

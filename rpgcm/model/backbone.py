@@ -1,7 +1,6 @@
 """Start RPGCM from a character BERT, as close to that BERT's function as the pieces allow."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,32 +9,28 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 from torch.nn import functional as F
-from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM, PreTrainedTokenizerBase
+from transformers import BertForMaskedLM, PreTrainedTokenizerBase
 
 from rpgcm.hanzi.readings import simplified
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.embeddings import FeatureNorm
 from rpgcm.model.heads import RpgcmForMaskedLM
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, SPECIAL_TOKENS, Vocabulary, code_points
-from runkit.errors import UserError, first_line
+from runkit.errors import UserError
+from runkit.loading import ModelSource
 
 _SHARED_SHAPE = ("hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size")
 # Glyph and pinyin start at this share of a piece embedding's scale: nearly silent, but with a gradient.
 _NEW_FEATURE_SCALE = 0.02
 
 
-class Backbone:
+class Backbone(ModelSource):
     """A BERT on the hub or in a folder. Its weights are not read until `load`."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.config = self._open(AutoConfig)
+        super().__init__(name, "model.backbone")
         if self.config.model_type != "bert" or self.config.hidden_act != "gelu":
-            raise UserError(f"model.backbone={name}: a {self.config.model_type} model, not a BERT with GELU")
-
-    @cached_property
-    def tokenizer(self) -> PreTrainedTokenizerBase:
-        return self._open(AutoTokenizer)
+            raise self.error(f"a {self.config.model_type} model, not a BERT with GELU")
 
     @property
     def characters(self) -> list[str]:
@@ -52,16 +47,7 @@ class Backbone:
             raise UserError(f"model.backbone={self.name} needs {' '.join(wrong)}; null starts from scratch")
 
     def load(self) -> BertForMaskedLM:
-        return self._open(BertForMaskedLM)
-
-    def _open(self, loader: Any) -> Any:
-        try:
-            return loader.from_pretrained(self.name)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"model.backbone={self.name}: could not be loaded ({first_line(error)}). "
-                "Download it where there is a network and name its folder, or name another BERT."
-            ) from error
+        return self.read_model(BertForMaskedLM)[0]
 
 
 @torch.no_grad()

@@ -14,6 +14,8 @@ from transformers import AutoModel, AutoModelForCausalLM
 from transformers.integrations import hub_kernels
 
 from closeread.chat import ChatFormat
+from rpgcm.inference import load_export
+from rpgcm.model.backbone import Backbone
 from runkit.errors import UserError
 from runkit.loading import ModelSource
 
@@ -42,6 +44,13 @@ def test_a_model_that_needs_its_own_code_is_refused_without_a_prompt(folder, kin
     change(folder / "config.json", model_type=kind, auto_map={auto_class: "theirs.Theirs"})
     with pytest.raises(UserError, match=r"^model\.name=.*custom code[^\n]*$"):
         ModelSource(folder).read_model(AutoModelForCausalLM)
+
+
+@pytest.mark.parametrize("load", [Backbone, load_export])
+def test_a_backbone_and_an_export_are_guarded_alike(folder, load):
+    change(folder / "config.json", model_type="theirs", auto_map={"AutoConfig": "theirs.Theirs"})
+    with pytest.raises(UserError, match="custom code"):
+        load(folder)
 
 
 def test_a_tokenizer_that_needs_its_own_code_is_refused_without_a_prompt(folder):
