@@ -70,7 +70,11 @@ def test_validation_scores_the_same_han_characters_in_every_run(assemble, run):
 def test_characters_are_common_rare_or_traditional(run, tokenizer):
     kinds = character_kinds(run.lexicon.vocabulary)
     assert len(kinds) == run.model.config.num_characters
-    found = [KINDS[kinds[tokenizer.convert_tokens_to_ids(c)]] for c in "之学學鲤"]
+    once = max(
+        c for c, n in run.corpus.character_counts.items() if n == 1 and is_han(c) and simplified(c) == c
+    )
+    found = [KINDS[kinds[tokenizer.convert_tokens_to_ids(c)]] for c in f"之学學{once}"]
+    assert kinds.count(KINDS.index("common")) == 1000
     assert found == ["common", "common", "traditional", "rare"]
 
 
@@ -94,7 +98,7 @@ def test_validation_scores_each_kind_and_each_loan_twice(assemble):
         (masked.labels["loan"][:, 0, 0] == favourite).float().mean()
     )
     assert counts["val/loan_n"] == len(validation.loans.heldout)
-    assert sum(counts[f"val/{kind}_n"] for kind in KINDS) == counts["val/han_n"] > 200
+    assert sum(counts.get(f"val/{kind}_n", 0) for kind in KINDS) == counts["val/han_n"] > 200
 
 
 def test_a_loan_example_points_at_the_loan_and_offers_its_original_first(run, tokenizer):
