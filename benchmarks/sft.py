@@ -1,29 +1,36 @@
-"""Speed and memory of fine-tuning a chat model: HR-tuning beside TRL's SFTTrainer.
+"""Speed and memory of fine-tuning a chat model: HR-tuning beside TRL's SFTTrainer and LLaMA-Factory.
 
-    python -m benchmarks.sft [--rounds 5] [overrides of train.py, such as data.path=my.jsonl]
+    python -m benchmarks.sft [--peers trl,trl-1] [overrides of train.py, such as data.path=my.jsonl]
+    python -m venv lf && lf/bin/pip install llamafactory    # it needs an older transformers than ours
+    python -m benchmarks.sft --peers lf,lf-1 --llama-factory lf/bin/python
 
 The model is a small Qwen2 with the real one's vocabulary, and random weights. Every step is the same
-`batch.size` examples. Each candidate runs its whole trainer in a process of its own, so that its peak memory
-is its own, and they take turns at a step, so that a noisy machine slows all alike.
+`batch.size` examples, so the first losses agree if each example has one reply. Each candidate runs its whole
+trainer in a process of its own, of 3 to 6 GiB, so that its peak memory is its own. They take turns at a step.
 """
 
 import argparse
 import logging
 import multiprocessing
+import os
 import random
 import statistics
+import subprocess
 import sys
-import time
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
 import transformers
 
+from benchmarks import sft_peers
+from benchmarks.sft_peers import wait_for_turn
+from benchmarks.turns import ratio, take_turns
 from hrtune.files import read_files
 from hrtune.instructions import write_alpaca
 from hrtune.module import ChatModule
@@ -31,7 +38,7 @@ from hrtune.weights import Pretrained
 from rpgcm.encoders import quiet_transformers
 from runkit.history import read_history
 from runkit.layout import plan_layout
-from runkit.machine import keep_freed_memory, peak_bytes
+from runkit.results import markdown
 from workbench.cli import load_config
 from workbench.hrtune import hrtune, load_conversations, load_data
 from workbench.llm_schema import HrtuneConfig
@@ -44,29 +51,49 @@ SHAPE |= {
     "tie_word_embeddings": True,
     "vocab_size": 152_064,
 }
-FAST = {"activation_checkpointing": False, "dataloader_pin_memory": False}
-# TRL's settings. Its default batch is 8, and it takes the rest of a step by accumulation.
-PEERS: dict[str, dict[str, Any]] = {
-    "TRL, its defaults": {},
-    "TRL, no checkpointing, batches of 1": FAST | {"per_device_train_batch_size": 1},
-    "TRL, no checkpointing, batches of 4 by length": FAST
-    | {"per_device_train_batch_size": 4, "train_sampling_strategy": "group_by_length"},
-    "TRL, no checkpointing, padding-free batches of 4": FAST
-    | {"per_device_train_batch_size": 4, "padding_free": True},
-}
+# The peers would also train on the line break after the end-of-turn token.
+END_AT_THE_REPLY = (
+    "{% set text %}TEMPLATE{% endset %}{{ text.rstrip() if messages[-1].role == 'assistant' else text }}"
+)
+# What `keep_freed_memory` does for us. The tuned peers get it too.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 OURS = "HR-tuning"
-WARM_UP = 1
 
 
-def wait_for_turn(line: Connection, device: torch.device, loss: float | None) -> None:
-    """Between two steps. `loss` is the first step's."""
-    if device.type == "cuda":
-        torch.cuda.synchronize()
-    line.send((peak_bytes(device), loss))
-    line.recv()
+class Peer(NamedTuple):
+    library: str
+    label: str
+    settings: dict[str, Any]
+
+
+TRL, FACTORY = "TRL", "LLaMA-Factory"
+NO_CHECKPOINTING = {
+    TRL: {"activation_checkpointing": False},
+    FACTORY: {"disable_gradient_checkpointing": True},
+}
+BY_LENGTH = {"train_sampling_strategy": "group_by_length"}
+
+
+def tuned(library: str, label: str, batch: int, **settings: Any) -> Peer:
+    settings |= NO_CHECKPOINTING[library] | {"per_device_train_batch_size": batch}
+    return Peer(library, f"no checkpointing, {label}", settings)
+
+
+PEERS = {
+    "trl": Peer(TRL, "its defaults", {}),
+    "trl-1": tuned(TRL, "batches of 1", 1),
+    "trl-4": tuned(TRL, "batches of 4 by length", 4, **BY_LENGTH),
+    "trl-packed": tuned(TRL, "padding-free batches of 4", 4, padding_free=True),
+    "lf": Peer(FACTORY, "its defaults", {}),
+    "lf-1": tuned(FACTORY, "batches of 1", 1),
+    "lf-4": tuned(FACTORY, "batches of 4 by length", 4, **BY_LENGTH),
+    "lf-packed": tuned(FACTORY, "a step packed into one row", 1, neat_packing=True),
+}
 
 
 def run_ours(config: HrtuneConfig, line: Connection) -> None:
+    logging.disable(logging.WARNING)
+    quiet_transformers()
     begin = ChatModule.on_train_batch_start
 
     def begin_in_turn(module: ChatModule, batch: Any, index: int) -> None:
@@ -78,48 +105,36 @@ def run_ours(config: HrtuneConfig, line: Connection) -> None:
         hrtune(config)
 
 
-def run_trl(config: HrtuneConfig, line: Connection, settings: dict[str, Any]) -> None:
-    import datasets
-    from trl import SFTConfig, SFTTrainer
+def peer_settings(name: str, config: HrtuneConfig, tokens: int) -> dict[str, Any]:
+    """Both libraries' default batch is 8. They take the rest of a step by accumulation."""
+    peer, layout = PEERS[name], plan_layout(**config.trainer.placement)
+    settings = peer.settings | {
+        "output_dir": str(config.run_dir.with_name(name)),
+        "gradient_accumulation_steps": config.batch.size
+        // peer.settings.get("per_device_train_batch_size", 8),
+        "max_steps": config.trainer.max_steps,
+        "learning_rate": config.optimizer.lr,
+        "bf16": layout.precision == "bf16-mixed",
+        "fp16": layout.precision == "16-mixed",
+        "use_cpu": layout.accelerator == "cpu",
+        "logging_first_step": True,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
+    if peer.library == FACTORY:
+        # This cuts nothing. A packed row is padded to it, and fails unless it is a multiple of 8.
+        settings["cutoff_len"] = (tokens // 8 + 1) * 8
+    return settings
 
-    class Turns(transformers.TrainerCallback):
-        def on_step_begin(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
-            wait_for_turn(line, args.device, state.log_history[0]["loss"] if state.log_history else None)
 
-    if settings:  # the tuned peers get our allocator's settings too
-        keep_freed_memory()
-    datasets.disable_progress_bars()
-    assert config.data.path
-    talks = [conversation.messages for conversation in read_files(config.data.path)[1]]
-    layout = plan_layout(**config.trainer.placement)
-    arguments = SFTConfig(
-        output_dir=str(config.run_dir / "trl"),
-        gradient_accumulation_steps=config.batch.size // settings.get("per_device_train_batch_size", 8),
-        max_steps=config.trainer.max_steps,
-        max_length=None,
-        learning_rate=config.optimizer.lr,
-        bf16=layout.precision == "bf16-mixed",
-        fp16=layout.precision == "16-mixed",
-        use_cpu=layout.accelerator == "cpu",
-        logging_first_step=True,
-        disable_tqdm=True,
-        report_to="none",
-        **settings,
+def start_peer(peer: Peer, python: str, line: Connection) -> subprocess.Popen[bytes]:
+    variables = {"HF_DATASETS_DISABLE_PROGRESS_BARS": "1"} | (ALLOCATOR if peer.settings else {})
+    return subprocess.Popen(
+        [python, "-P", sft_peers.__file__, str(line.fileno())],
+        pass_fds=[line.fileno()],
+        env={**os.environ, **variables},
+        stdout=subprocess.DEVNULL,
     )
-    trainer = SFTTrainer(
-        transformers.AutoModelForCausalLM.from_pretrained(config.model.name, dtype=torch.float32),
-        arguments,
-        train_dataset=datasets.Dataset.from_list([{"prompt": t[:-1], "completion": t[-1:]} for t in talks]),
-        callbacks=[Turns()],
-    )
-    trainer.remove_callback(transformers.PrinterCallback)
-    trainer.train()
-
-
-def run(name: str, config: HrtuneConfig, line: Connection) -> None:
-    logging.disable(logging.WARNING)
-    quiet_transformers()
-    run_ours(config, line) if name == OURS else run_trl(config, line, PEERS[name])
 
 
 def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
@@ -127,10 +142,12 @@ def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
     quiet_transformers()
     config = load_config([*DEFAULTS, *overrides])
     if config.batch.size % 8:
-        raise SystemExit("batch.size must be a multiple of 8, which is TRL's own batch")
+        raise SystemExit("batch.size must be a multiple of 8, which is the peers' own batch")
     torch.manual_seed(0)
     transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**SHAPE)).save_pretrained(folder / "model")
-    Pretrained(config.model.name).tokenizer.save_pretrained(folder / "model")
+    tokenizer = Pretrained(config.model.name).tokenizer
+    tokenizer.chat_template = END_AT_THE_REPLY.replace("TEMPLATE", tokenizer.get_chat_template())
+    tokenizer.save_pretrained(folder / "model")
     write_alpaca(
         folder / "step.json", random.Random(0).sample(load_conversations(config)[0], config.batch.size)
     )
@@ -144,36 +161,70 @@ def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
     return config, sum(len(e.ids) for e in examples), sum(int(e.targets.sum()) for e in examples)
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--peers", type=lambda names: names.split(","), default="trl,trl-packed", help=",".join(PEERS)
+    )
+    parser.add_argument("--llama-factory", metavar="PYTHON", help="the Python of a venv that has it")
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_intermixed_args()
-    context, lines = multiprocessing.get_context("spawn"), {}
+    for name in arguments.peers:
+        if name not in PEERS:
+            parser.error(f"--peers: {name} is not one of {', '.join(PEERS)}")
+        if PEERS[name].library == FACTORY and not arguments.llama_factory:
+            parser.error(f"--peers: {name} needs --llama-factory")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    pythons = {TRL: sys.executable, FACTORY: arguments.llama_factory}
+    context, states = multiprocessing.get_context("spawn"), {}
+    lines: dict[str, Connection] = {}
+
+    def wait(label: str) -> None:
+        try:
+            states[label] = lines[label].recv()
+        except (EOFError, ConnectionResetError):
+            sys.exit(f"{label} has stopped. If it gave no reason, it ran out of memory: name fewer --peers")
+
+    def step(label: str) -> None:
+        lines[label].send(True)
+        wait(label)
+
+    # The processes are killed before they save anything, or if another has failed.
     with TemporaryDirectory() as folder, ExitStack() as processes:
         config, tokens, targets = set_up(arguments.overrides, Path(folder))
-        for name in (OURS, *PEERS):
-            lines[name], theirs = context.Pipe()
-            (process := context.Process(target=run, args=(name, config, theirs))).start()
-            processes.callback(process.kill)  # before it saves anything, or if another has failed
+        talks = [conversation.messages for conversation in read_files(Path(folder, "step.json"))[1]]
+        lines[OURS], theirs = context.Pipe()
+        (ours := context.Process(target=run_ours, args=(config, theirs))).start()
+        processes.callback(ours.kill)
+        theirs.close()
+        for name in dict.fromkeys(arguments.peers):
+            peer = PEERS[name]
+            line, theirs = context.Pipe()
+            processes.callback(start_peer(peer, pythons[peer.library], theirs).kill)
             theirs.close()
-        states = {name: line.recv() for name, line in lines.items()}
-        seconds: dict[str, list[float]] = {name: [] for name in lines}
-        for _ in range(WARM_UP + arguments.rounds):
-            for name, line in lines.items():
-                started = time.perf_counter()
-                line.send(True)
-                states[name] = line.recv()
-                seconds[name].append(time.perf_counter() - started)
-                print(f"{seconds[name][-1]:6.1f} s  {name}", file=sys.stderr)
+            line.send((peer.library, config.model.name, talks, peer_settings(name, config, tokens)))
+            lines[f"{peer.library}, {peer.label}"] = line
+        for label in lines:
+            wait(label)
+        seconds = take_turns({label: partial(step, label) for label in lines}, arguments.rounds, warm_up=1)
 
+    table = [
+        [
+            label,
+            f"{tokens / statistics.median(seconds[label]):,.0f}",
+            f"{peak / 2**30:.1f}",
+            f"{loss:.4f}",
+            ratio(seconds[label], seconds[OURS]) * (label != OURS),
+        ]
+        for label, (peak, loss) in states.items()
+    ]
     print(f"{tokens:,} tokens and {targets:,} targets a step, on {plan_layout(**config.trainer.placement)}\n")
-    print("| | tokens/s | peak GiB | first loss | ours over this (range) |\n|---|---|---|---|---|")
-    for name, (peak, loss) in states.items():
-        ratios = [theirs / ours for theirs, ours in zip(seconds[name], seconds[OURS], strict=True)][WARM_UP:]
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" * (name != OURS)
-        rate = tokens / statistics.median(seconds[name][WARM_UP:])
-        print(f"| {name} | {rate:,.0f} | {peak / 2**30:.1f} | {loss:.3f} | {ratio} |")
+    print(markdown(["", "tokens/s", "peak GiB", "first loss", "ours over this (range)"], table))
 
 
 if __name__ == "__main__":
