@@ -11,7 +11,11 @@ seed: 0
 hydra: # every output goes to run_dir
   output_subdir: null
   help:
-    app_name: RPGCM
+    header: |
+      Give key=value to set a key, and group=option to choose a file. --multirun runs each of key=a,b in turn.
+      --config-dir DIR adds files of your own, such as DIR/experiment/mine.yaml for experiment=mine.
+    footer: |
+      The files in ${conf_dir:} explain each key. --hydra-help lists the other flags.
   run:
     dir: .
   sweep: # --multirun puts each job in a subfolder of run_dir, and Hydra's own files are thrown away

@@ -1,11 +1,14 @@
 # Takes the keys of experiment=finetune, and a suite in place of a task. model.name is an encoder, which is
 # fine-tuned. llm.model is a chat model, which is prompted, and so uses only llm, data and the keys below.
 defaults:
-  - train
+  - command
+  - trainer: single
+  - logger: wandb
+  - recipe: finetune
   - llm: default
   - _self_
   - solver: null
-  - override experiment: finetune
+  - experiment: null # a file of the user's own, which may set any of these keys
 
 recipe: evaluate
 name: evaluate

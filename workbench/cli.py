@@ -14,6 +14,7 @@ from typing import Any, TextIO
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -22,14 +23,16 @@ from omegaconf.errors import OmegaConfBaseException
 from runkit.cache import fingerprint
 from runkit.errors import UserError, full_disk
 from runkit.siblings import has_siblings
+from workbench.config_folders import CONF, group_options, naming_faults, take_own_folder
+from workbench.preflight import preflight
 from workbench.recipes import LLM_HEADS, check_recipe, run_recipe
 from workbench.schema import PrepareConfig, validate
 
 log = logging.getLogger(__name__)
 
-# A wheel carries the configs inside this package. A checkout has them at its root.
-_PACKAGED = Path(__file__).parent / "conf"
-CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[1] / "conf"
+_NOT_EVALUATED = (
+    "an evaluation takes a task, and only a fine-tuning's experiment: rpgcm-train runs the others"
+)
 
 
 def train() -> None:
@@ -37,6 +40,8 @@ def train() -> None:
 
 
 def evaluate() -> None:
+    if any(word.startswith("experiment=rpgcm_") for word in sys.argv):  # or Hydra misses their config groups
+        sys.exit(f"error: {_NOT_EVALUATED}")
     _run_jobs("evaluate")
 
 
@@ -46,18 +51,19 @@ def _run_jobs(config_name: str) -> None:
     sweep_id, trial = os.environ.get("WANDB_SWEEP_ID"), os.environ.get("WANDB_RUN_ID")
     failed: list[str] = []
 
-    def task(raw: DictConfig) -> None:
+    def task(raw: DictConfig, own: Path | None) -> None:
         job = HydraConfig.get()
         overrides = job.overrides.task
         if job.mode == RunMode.MULTIRUN:
-            config = _train_config(raw, overrides, f"multirun-{started:%Y%m%d-%H%M%S}", _job_name(overrides))
+            series = f"multirun-{started:%Y%m%d-%H%M%S}"
+            config = _train_config(raw, overrides, own, series, _job_name(overrides))
             log.info("\nJob %d: %s", job.job.num + 1, config.run_dir)
             if not _survives(config):
                 failed.append(str(config.run_dir))
         elif sweep_id and trial:
-            _run(_train_config(raw, overrides, f"sweep-{sweep_id}", trial))
+            _run(_train_config(raw, overrides, own, f"sweep-{sweep_id}", trial))
         else:
-            _run(_train_config(raw, overrides))
+            _run(_train_config(raw, overrides, own))
 
     if sweep_id:  # to resume a trial, an agent passes all that W&B has recorded, not only the swept values
         sys.argv[1:] = [word for word in sys.argv[1:] if not word.startswith(("settings=", "_wandb="))]
@@ -67,12 +73,13 @@ def _run_jobs(config_name: str) -> None:
 
 
 def prepare() -> None:
-    def task(raw: DictConfig) -> None:
+    def task(raw: DictConfig, own: Path | None) -> None:
         if raw.recipe.startswith("build_"):
             return _run(check_recipe(_resolve(raw)))
+        _check_experiment(raw, own)
         if raw.recipe != "pretrain":
-            return _prepare_tuning(raw)
-        config = validate(PrepareConfig, _resolve(raw))
+            return _prepare_tuning(raw, own)
+        preflight(config := validate(PrepareConfig, _resolve(raw)))
         from workbench.preparation import run_job
 
         run_job(config)
@@ -82,7 +89,7 @@ def prepare() -> None:
 
 def app() -> None:
     configs: list[Any] = []
-    _main("app", lambda raw: configs.append(check_recipe(_resolve(raw))))
+    _main("app", lambda raw, own: configs.append(check_recipe(_resolve(raw))))
     for config in configs:  # once Hydra has finished, since a page composes a builder's config
         with one_line_errors():
             _run(config)
@@ -90,10 +97,16 @@ def app() -> None:
 
 def load_config(overrides: Sequence[str], script: str = "train") -> Any:
     """What `train.py`, `evaluate.py`, the app or a builder of `prepare.py` would run with these arguments."""
+    own, overrides = take_own_folder(overrides)
     builder = _builder(overrides) if script == "prepare" else None
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        raw = hydra.compose(builder or script, [quote(override) for override in overrides])
-        return check_recipe(_resolve(raw)) if builder or script == "app" else _train_config(raw, overrides)
+    words = [quote(override) for override in overrides]
+    if own:
+        words.append(f"hydra.searchpath=[{QuotedString(f'file://{own}', Quote.single).with_quotes()}]")
+    with naming_faults(own), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        raw = hydra.compose(builder or script, words)
+        if builder or script == "app":
+            return check_recipe(_resolve(raw))
+        return _train_config(raw, overrides, own)
 
 
 def _builder(arguments: Sequence[str]) -> str | None:
@@ -132,6 +145,7 @@ def one_line_errors() -> Iterator[None]:
 
 
 def _run(config: Any) -> None:
+    preflight(config)
     # Packed batches differ in size, which fragments a GPU's memory. PyTorch reads this as it starts.
     if "PYTORCH_ALLOC_CONF" not in os.environ:
         os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
@@ -151,14 +165,11 @@ def _survives(config: Any) -> bool:
 
 
 def _train_config(
-    raw: DictConfig, overrides: Sequence[str], series: str | None = None, member: str = ""
+    raw: DictConfig, overrides: Sequence[str], own: Path | None, series: str | None = None, member: str = ""
 ) -> Any:
     """With its default group and tags. The members of a series share a group, and a parent folder."""
-    if OmegaConf.is_missing(raw, "name"):
-        raise UserError(
-            f"name an experiment, as in experiment=rpgcm_tiny; there are {group_options('experiment')}"
-        )
-    _check_task(raw, suites=raw.recipe == "evaluate")
+    _check_experiment(raw, own)
+    _check_task(raw, own, suites=raw.recipe == "evaluate")
     config = check_recipe(_resolve(raw))
     given = dict(override.partition("=")[::2] for override in overrides)
     run_dir, group = config.run_dir, config.name
@@ -170,9 +181,9 @@ def _train_config(
     return config.model_copy(update={"run_dir": run_dir, "logger": config.logger.model_copy(update=labels)})
 
 
-def _prepare_tuning(raw: DictConfig) -> None:
+def _prepare_tuning(raw: DictConfig, own: Path | None) -> None:
     """`prepare.py` for anything but pretraining."""
-    _check_task(raw, suites=True)
+    _check_task(raw, own, suites=True)
     values = {key: value for key, value in _resolve(raw).items() if key not in ("shard", "shards")}
     job, jobs = values.pop("job"), ["assets", *["instructions"] * (raw.recipe == "hrtune")]
     if job not in jobs:
@@ -187,18 +198,30 @@ def _prepare_tuning(raw: DictConfig) -> None:
     _run(check_recipe(values | {"dry_run": True}))  # which fetches all that they need
 
 
-def _check_task(raw: DictConfig, suites: bool) -> None:
+def _check_experiment(raw: DictConfig, own: Path | None) -> None:
+    if "experiment" in raw:  # where Hydra puts the keys of a file that does not say otherwise
+        raise UserError(
+            "the experiment's file must start with `# @package _global_`, and be UTF-8 without a BOM"
+        )
+    if OmegaConf.is_missing(raw, "name"):
+        raise UserError(
+            "name an experiment, as in experiment=rpgcm_tiny, whose file sets `name`; "
+            f"there are {group_options('experiment', own)}"
+        )
+
+
+def _check_task(raw: DictConfig, own: Path | None, suites: bool) -> None:
     if "task" not in raw:
         if raw.recipe == "evaluate":
-            raise UserError(
-                "evaluate.py takes a task and no experiment: train.py runs and scores experiments"
-            )
+            raise UserError(_NOT_EVALUATED)
     elif raw.task is None:
-        raise UserError(f"name a task, as in task=fspc; there are {group_options('task')}")
+        raise UserError(f"name a task, as in task=fspc; there are {group_options('task', own)}")
     elif raw.task.get("head") in LLM_HEADS and raw.recipe != "evaluate":
-        raise UserError(f"task={raw.task.name} scores an LLM: give it to evaluate.py")
+        raise UserError(f"task={raw.task.name} scores an LLM: give it to evaluate.py (rpgcm-evaluate)")
     elif "suite" in raw.task and not suites:
-        raise UserError(f"task={raw.task.name} is a suite: give it to evaluate.py, or name one of its tasks")
+        raise UserError(
+            f"task={raw.task.name} is a suite: give it to evaluate.py (rpgcm-evaluate), or name one task"
+        )
 
 
 def _job_name(overrides: Sequence[str]) -> str:
@@ -209,10 +232,6 @@ def _job_name(overrides: Sequence[str]) -> str:
     name = "+".join(word.replace("=", "-", 1) for word in swept)
     plain = re.sub(r"[^\w.+-]+", "_", name).encode()[:200].decode(errors="ignore")
     return name if plain == name else f"{plain}-{fingerprint(swept)[:6]}"
-
-
-def group_options(group: str) -> str:
-    return ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
 
 
 def _resolve(raw: DictConfig) -> Any:
@@ -227,14 +246,24 @@ def show_logs(stream: TextIO) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def _main(config_name: str, task: Callable[[DictConfig], None]) -> None:
+def _main(config_name: str, task: Callable[[DictConfig, Path | None], None]) -> None:
     show_logs(sys.stdout)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and leaves the reporting to us
-    sys.argv[1:] = map(quote, sys.argv[1:])
     with one_line_errors(), TemporaryDirectory() as scratch:
         OmegaConf.register_new_resolver("scratch_dir", lambda: scratch, replace=True)
-        for group, _, value in (argument.partition("=") for argument in sys.argv[1:]):
+        OmegaConf.register_new_resolver("conf_dir", lambda: str(CONF), replace=True)
+        own, words = take_own_folder(sys.argv[1:])
+        for group, _, value in (word.partition("=") for word in words):
             if "null" in value.split(",") and (CONF / group).is_dir():
-                raise UserError(f"{group}=null: leave it out, or choose one of {group_options(group)}")
-        # Inside the task as well, or Hydra would print every override above the error.
-        hydra.main(str(CONF), config_name, version_base="1.3")(one_line_errors()(task))()
+                raise UserError(f"{group}=null: leave it out, or choose one of {group_options(group, own)}")
+        # Hydra refuses a flag between overrides, which is where a job script puts the user's arguments.
+        words.sort(key=lambda word: not re.match(r"~|[^-].*=", word))
+        sys.argv[1:] = [*map(quote, words), *([f"--config-dir={own}"] if own else [])]
+
+        @hydra.main(str(CONF), config_name, version_base="1.3")
+        @one_line_errors()  # here as well, or Hydra would print every override above the error
+        def job(raw: DictConfig) -> None:
+            task(raw, own)
+
+        with naming_faults(own):
+            job()

@@ -40,6 +40,8 @@ def run_recipe(config: Any) -> Any:
 
 
 def _schema(recipe: str) -> Any:
+    if recipe not in _SCHEMAS:
+        raise UserError(f"recipe={recipe}: no such kind of run: start from one of the package's experiments")
     module, name = _SCHEMAS[recipe].split(".")
     return getattr(importlib.import_module(f"workbench.{module}"), name)
 

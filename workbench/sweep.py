@@ -10,7 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Transformer
 
 from runkit.errors import UserError, first_line
-from workbench.cli import CONF, group_options, load_config, one_line_errors, quote
+from workbench.cli import load_config, one_line_errors, quote
+from workbench.config_folders import CONF, group_options, take_own_folder
 
 
 def main() -> None:
@@ -18,16 +19,18 @@ def main() -> None:
     parser.add_argument("sweep", help=f"{group_options('sweep')}, or a file like those in conf/sweep")
     parser.add_argument("overrides", nargs="*", help="as for train.py; key=a,b sweeps that key too")
     parser.add_argument("--print", action="store_true", help="print the sweep instead of creating it")
+    parser.add_argument("--config-dir", "-cd", help="a folder with your own experiment/, task/ and sweep/")
     arguments = parser.parse_intermixed_args()
     with one_line_errors():
-        definition = load_sweep(arguments.sweep, arguments.overrides)
+        own = [] if arguments.config_dir is None else ["--config-dir", arguments.config_dir]
+        definition = load_sweep(arguments.sweep, [*own, *arguments.overrides])
         if arguments.print:
             return print(yaml.safe_dump(definition, allow_unicode=True, sort_keys=False), end="")
         import wandb
 
         try:
             if not wandb.login(prompt=False, verify=False):
-                raise UserError("a sweep needs W&B online: run `wandb login`, or use train.py --multirun")
+                raise UserError("a sweep needs W&B online: run `wandb login`, or train with --multirun")
             sweep_id = wandb.sweep(definition)
             path = "/".join(filter(None, [wandb.env.get_entity(), wandb.env.get_project(), sweep_id]))
         except wandb.Error as error:
@@ -37,9 +40,10 @@ def main() -> None:
 
 def load_sweep(name: str, overrides: Sequence[str]) -> dict[str, Any]:
     """A sweep file with the overrides added to its command, or to its parameters if they list values."""
-    file = Path(name) if Path(name).is_file() else CONF / "sweep" / f"{name}.yaml"
-    if not file.is_file():
-        raise UserError(f"{name}: no such sweep or file; there are {group_options('sweep')}")
+    own, overrides = take_own_folder(overrides)
+    places = [Path(name), *(folder / "sweep" / f"{name}.yaml" for folder in (CONF, own) if folder)]
+    if not (file := next(filter(Path.is_file, places), None)):
+        raise UserError(f"{name}: no such sweep or file; there are {group_options('sweep', own)}")
     try:
         definition = yaml.safe_load(file.read_bytes())
         parameters, (*command, swept) = definition["parameters"], definition["command"]
@@ -47,6 +51,10 @@ def load_sweep(name: str, overrides: Sequence[str]) -> dict[str, Any]:
         raise UserError(f"{file}: not a sweep with parameters and a command ({first_line(error)})") from error
     if swept != "${args_no_hyphens}":
         raise UserError(f"{file}: the command must end with ${{args_no_hyphens}}")
+    if definition.get("program") == "train.py":  # which only a checkout has
+        definition["program"] = "rpgcm-train"
+        command = [word for word in command if word != "${interpreter}"]
+    command += [f"--config-dir={own}"] if own else []
     for word, override in zip(
         overrides, OverridesParser.create().parse_overrides([*map(quote, overrides)]), strict=True
     ):

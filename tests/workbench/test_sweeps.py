@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import sweeps
 import yaml
+from saved_as import write
 from wandb import wandb_agent
 
 from runkit.errors import UserError
@@ -59,9 +61,10 @@ def grid(definition):
 def arguments(hand_out, *trial):
     with mock.patch.object(wandb_agent, "AgentProcess") as process:
         hand_out(*trial)
-    env, python, program, *rest = process.call_args.kwargs["command"]
-    assert (env, python, program) == ("/usr/bin/env", "python", "train.py")
-    return rest
+    env, *command = process.call_args.kwargs["command"]
+    program = ["python", "train.py"] if trial[0]["program"] == "train.py" else ["rpgcm-train"]
+    assert (env, command[: len(program)]) == ("/usr/bin/env", program)
+    return command[len(program) :]
 
 
 @pytest.mark.parametrize("name", SWEEPS)
@@ -81,7 +84,8 @@ def test_the_ablation_sweep_has_every_row():
 def test_an_agents_process_trains_and_reports_the_sweeps_metric(
     hand_out, small_overrides, run, tmp_path, monkeypatch
 ):
-    monkeypatch.chdir(CONF.parent)
+    monkeypatch.chdir(tmp_path)  # which has no train.py
+    monkeypatch.setenv("PYTHONPATH", str(CONF.parent))
     shared = ["logger=wandb", "trainer.max_steps=2", f"run_dir={tmp_path / '扫描'}"]
     quick = ["model.glyph=false", "showcase.picture=null", "validation.baselines=false"]
     definition = load_sweep("lr", [*small_overrides, *shared, *quick])
@@ -92,6 +96,17 @@ def test_an_agents_process_trains_and_reports_the_sweeps_metric(
     metrics = json.loads((folder / "metrics.json").read_bytes())
     for name in SWEEPS:
         assert yaml.safe_load((CONF / "sweep" / f"{name}.yaml").read_bytes())["metric"]["name"] in metrics
+
+
+def test_a_users_own_sweep_and_experiment_reach_an_agent_in_another_folder(hand_out, train, tmp_path):
+    write(tmp_path, "我的/experiment/mine.yaml", "# @package _global_\ndefaults: [rpgcm_tiny]\nname: mine\n")
+    write(tmp_path, "我的/sweep/rates.yaml", (CONF / "sweep/lr.yaml").read_text())
+    definition = load_sweep("rates", ["experiment=mine", "--config-dir", "我的", "optimizer.lr=1,2"])
+    with pytest.raises(UserError, match="lr, rates"):
+        load_sweep("rate", ["--config-dir=我的"])
+    with chdir(tmp_path.parent):
+        (config,) = train(*arguments(hand_out, definition, grid(definition)[1]))
+    assert (config.name, config.optimizer.lr) == ("mine", 2)
 
 
 def test_a_preempted_trial_comes_back_to_its_folder(hand_out, train):
@@ -113,7 +128,7 @@ def test_overrides_choose_the_experiment_and_what_is_swept():
     ]
     definition = load_sweep("loss_weights", overrides)
     assert sweeps.schema_violations_from_proposed_config(definition) == []
-    assert definition["command"][3:-1] == [word for word in overrides if "," not in word]
+    assert definition["command"][2:-1] == [word for word in overrides if "," not in word]
     assert definition["parameters"] == {"data.path": {"values": ["'甲'", "'乙'"]}}
     assert definition["project"] == "p"
 
@@ -144,12 +159,13 @@ def test_a_run_is_grouped_by_its_experiment_and_tagged_with_its_choices(train):
 
 
 def test_a_multirun_has_one_parent_and_group_and_leaves_nothing_else(train, tmp_path):
+    files = [write(tmp_path, name, "學") for name in ("语料/甲", "语料_甲")]
     configs = train("--multirun", "experiment=rpgcm_tiny,rpgcm_base", "data.path=语料/甲,语料_甲")
     assert [config.data["path"] for config in configs] == ["语料/甲", "语料_甲"] * 2
     assert len({config.run_dir for config in configs}) == 4
     ((parent, group),) = {(config.run_dir.parent, config.logger.group) for config in configs}
     assert parent == Path("outputs") / group
-    assert not list(tmp_path.iterdir())
+    assert set(tmp_path.iterdir()) == {files[0].parent, files[1]}
 
 
 def test_a_multirun_job_finds_its_folder_among_other_values(train):
