@@ -27,6 +27,7 @@ from runkit.results import Result
 from runkit.run_folder import check_rerun
 from workbench import supervised
 from workbench.data_sources import locate_source, question_files
+from workbench.model_card import write_card
 from workbench.publishing import publish
 from workbench.task_schema import EvergreenConfig, GitFiles
 
@@ -141,6 +142,7 @@ def _train(
                 paper = _PAPER if splits.is_crisis else {}
                 note = f"trained on {len(train):,} questions, at length {design.length}"
                 result = Result(outcome, ["accuracy"], {"chance": 1 / len(LETTERS)}, paper, note)
+                write_card(run.folder, run.folder / "model", metrics, [result])
                 metrics = publish(run.folder, run.loggers, [result], metrics)
     log.info("The model and its predictions are in %s", run.folder)
     return metrics

@@ -22,6 +22,7 @@ from runkit.module import Optimization
 from runkit.predictions import Outcome, Prediction
 from runkit.results import Result
 from workbench import supervised
+from workbench.model_card import write_card
 from workbench.publishing import publish
 from workbench.task_files import locate
 from workbench.task_schema import FinetuneConfig
@@ -114,6 +115,7 @@ def train_job(config: FinetuneConfig, layout: Layout, job: Job) -> dict[str, flo
             if world.rank() == 0:
                 outcome = Outcome(job.task.name, job.task.metric, [predictions])
                 scored = result(config, job.task, job.card, job.splits.test, outcome)
+                write_card(run.folder, run.folder / "model", metrics, [scored])
                 metrics = publish(run.folder, run.loggers, [scored], metrics)
     log.info("The model and its predictions are in %s", run.folder)
     return metrics

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -33,6 +34,7 @@ from runkit.run import start_run
 from runkit.run_folder import check_rerun, write_metrics
 from runkit.splits import hold_out
 from workbench.llm_schema import HrtuneConfig
+from workbench.model_card import write_card
 from workbench.publishing import forget_scores
 from workbench.schedule import build_schedule
 
@@ -224,8 +226,12 @@ def _train(config: HrtuneConfig, layout: Layout, data: Data, record: dict[str, A
         metrics = {"trained_parameters": trained, **data.counts, **fitted.metrics}
         if world.rank() > 0:
             return metrics
-        end_of_turn = ChatFormat(source.tokenizer).end_of_turn
-        export(run.folder / "model", partial(source.export, fitted.checkpoint, _lora(config), end_of_turn))
+
+        def save(folder: Path) -> None:
+            source.export(fitted.checkpoint, _lora(config), ChatFormat(source.tokenizer).end_of_turn, folder)
+            write_card(run.folder, folder, metrics)
+
+        export(run.folder / "model", save)
         write_metrics(run.folder, metrics)
     log.info("The model is at %s", run.folder / "model")
     return metrics

@@ -27,10 +27,12 @@ from runkit.layout import Layout, plan_layout
 from runkit.loggers import Tracking
 from runkit.machine import keep_freed_memory
 from runkit.run import start_run
-from runkit.run_folder import check_resume, saved_checkpoints, write_metrics
+from runkit.run_folder import check_rerun, check_resume, check_settings, saved_checkpoints, write_metrics
 from runkit.shards import module_shards
 from workbench.assembly import build_data, build_model, build_module, model_config
+from workbench.model_card import write_card
 from workbench.preparation import corpus_spec, load_punctuator, prepare_lexicon, resnet_weights
+from workbench.publishing import forget_scores
 from workbench.schedule import build_schedule
 from workbench.schema import TrainConfig
 from workbench.sizing import check_memory, dry_run
@@ -73,7 +75,7 @@ def _check(config: TrainConfig, layout: Layout, resuming: bool, corpus: Corpus |
     """Find what would stop the run before hours go into preparing its corpus."""
     config.batch.on(layout.ranks)
     shape = model_config(config, TYPICAL_SIZES)
-    check_resume(config.run_dir, config.model_dump(mode="json"), _FIXED)
+    _check_folder(config)
     if config.trainer.check_memory:
         check_memory(config, layout, corpus)
     if resuming:  # the run's folder has all that the rest would provide
@@ -83,6 +85,15 @@ def _check(config: TrainConfig, layout: Layout, resuming: bool, corpus: Corpus |
         Backbone(config.model.backbone).check_fits(shape)
     if config.model.glyph and config.model.resnet:
         resnet_weights(config.model.resnet)
+
+
+def _check_folder(config: TrainConfig) -> None:
+    record, steps = config.model_dump(mode="json"), config.trainer.max_steps
+    if not steps:  # it only exports, and records nothing
+        return check_resume(config.run_dir, record, _FIXED)
+    check_rerun(config.run_dir, record, _FIXED)
+    if any(saved.name == f"step-{steps:08d}" for saved in saved_checkpoints(config.run_dir)):
+        check_settings(config.run_dir, record, ["loss"])  # as with the rate, no step is left to use another
 
 
 def _train(
@@ -96,6 +107,8 @@ def _train(
     record = _record(config, layout, corpus, loans)
     training = config.trainer.max_steps > 0 or new_lexicon is not None
     with start_run(config.run_dir, record, _FIXED, tracking, training) as run:
+        if training:
+            forget_scores(run.folder)
         # The run keeps its own copy: WordPiece and Unigram would not learn exactly the same pieces again.
         with world.together():
             if new_lexicon and world.rank() == 0 and not saved_checkpoints(run.folder):
@@ -122,10 +135,11 @@ def _train(
         if world.rank() > 0:
             return metrics
 
-        model = _export(model.config, fitted.checkpoint, tokenizer, run.folder / "model")
         if config.validation.baselines:
             metrics |= score_baselines(corpus, lexicon.vocabulary, data.validation)
-        write_metrics(run.folder, metrics)
+        model = _export(model.config, fitted.checkpoint, tokenizer, run.folder, metrics)
+        if training:  # the file marks a run as finished
+            write_metrics(run.folder, metrics)
         _show_scores(metrics)
         _showcase(config, model, tokenizer, run.folder)
     log.info("The model is at %s", run.folder / "model")
@@ -143,12 +157,22 @@ def _record(config: TrainConfig, layout: Layout, corpus: Corpus, loans: list[Loa
 
 
 def _export(
-    shape: RpgcmConfig, checkpoint: Checkpoint, tokenizer: RpgcmTokenizer, folder: Path
+    shape: RpgcmConfig,
+    checkpoint: Checkpoint,
+    tokenizer: RpgcmTokenizer,
+    run_dir: Path,
+    metrics: dict[str, float],
 ) -> RpgcmForMaskedLM:
     """From the checkpoint, since the model that was trained may be sharded or cast to 16 bits."""
     model = RpgcmForMaskedLM(shape).eval()
     checkpoint.fill(module_shards(model), prefix="objective.model.")
-    export(folder, lambda to: (model.save_pretrained(to), tokenizer.save_pretrained(to)))
+
+    def save(folder: Path) -> None:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        write_card(run_dir, folder, metrics)
+
+    export(run_dir / "model", save)
     return model
 
 

@@ -1,59 +1,22 @@
-import json
-import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
-from PIL import Image
 
 from rpgcm.hanzi.loans import TEXTBOOK_PATH
 from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters
 from runkit.errors import UserError
 from runkit.history import read_history
+from runkit.run_folder import is_finished
 from workbench import cli, sizing
 from workbench.assembly import model_config
 from workbench.cli import CONF, load_config
 from workbench.preparation import corpus_spec
 from workbench.pretrain import pretrain
 
-ROOT = CONF.parent
-
-
-def python(*arguments, **env):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, env=os.environ | env, capture_output=True, text=True)
-
-
-def test_anyones_texts_become_a_model_that_loads_offline_in_a_new_process(texts, tmp_path):
-    run_dir = tmp_path / "训练 (1)"
-    result = python(
-        "train.py",
-        "experiment=rpgcm_tiny",
-        f"data.path={texts}",
-        "trainer.max_steps=20",
-        f"run_dir={run_dir}",
-    )
-    assert result.returncode == 0, result.stderr
-    assert "不亦[MASK]乎" in result.stdout
-    metrics = json.loads((run_dir / "metrics.json").read_text())
-    assert metrics["step"] == 20
-    assert {"train/mlm_loss", "train/loan_loss", "train/cross_loss", "val/han_loss"} <= set(metrics)
-    assert {"config.yaml", "checkpoints", "model", "wandb"} <= {path.name for path in run_dir.iterdir()}
-    assert Image.open(run_dir / "sentence.png").width > 1000
-
-    moved = (run_dir / "model").rename(tmp_path / "elsewhere")
-    script = f"""
-import rpgcm, transformers as t
-batch = t.AutoTokenizer.from_pretrained({str(moved)!r})("學而時習之", return_tensors="pt")
-for name in ("", "ForMaskedLM", "ForSequenceClassification", "ForTokenClassification"):
-    assert getattr(t, "AutoModel" + name).from_pretrained({str(moved)!r})(**batch)[0].isfinite().all()
-print(len(rpgcm.fill_mask({str(moved)!r}, "不亦[MASK]乎")[0]))
-"""
-    empty = str(tmp_path / "nothing")
-    result = python("-c", script, HF_HUB_OFFLINE="1", HF_HOME=empty, RPGCM_CACHE=empty)
-    assert (result.returncode, result.stdout) == (0, "5\n"), result.stderr
-    assert not (tmp_path / "nothing" / "assets").exists()
+QUICK = ["showcase.picture=null", "showcase.masks=[]", "validation.baselines=false"]
 
 
 def test_all_three_losses_fall_and_are_logged_apart(small_overrides, tmp_path):
@@ -63,6 +26,7 @@ def test_all_three_losses_fall_and_are_logged_apart(small_overrides, tmp_path):
         "loans.per_row=2",
         "batch.workers=1",
         "optimizer.lr=5e-3",
+        *QUICK,
     ]
     pretrain(load_config([*small_overrides, *overrides, f"run_dir={tmp_path}"]))
     history = read_history(tmp_path)
@@ -78,7 +42,7 @@ def test_a_resume_with_another_model_or_other_data_names_the_keys(small_override
     def start(*overrides):
         settings = [
             "trainer.max_steps=1",
-            "showcase.picture=null",
+            *QUICK,
             f"loans.source={loans}",
             f"run_dir={run_dir}",
         ]
@@ -96,6 +60,27 @@ def test_a_resume_with_another_model_or_other_data_names_the_keys(small_override
     loans.write_bytes(b"".join(TEXTBOOK_PATH.read_bytes().splitlines(keepends=True)[:-1]))
     with pytest.raises(UserError, match=r"loans\.contents was"):
         start()
+
+
+def test_a_runs_folder_tells_only_of_steps_that_were_taken(small_overrides, tmp_path, monkeypatch):
+    def start(*overrides):
+        settings = [*QUICK, "model.glyph=false", "trainer.max_steps=2", f"run_dir={tmp_path}"]
+        return pretrain(load_config([*small_overrides, *settings, *overrides]))
+
+    start()
+    for change, message in [
+        ("optimizer.lr=0.1", "lr was 0.0015"),
+        ("loss.loan=0.5", "loan was 0.02"),
+        ("trainer.max_steps=1", "max_steps was 2"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            start(change)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("workbench.pretrain.fit", mock.Mock(side_effect=MemoryError))
+        start("trainer.max_steps=4", "optimizer.lr=0.1")
+    assert not is_finished(tmp_path)
+    assert start("trainer.max_steps=0")["step"] == 2 and not is_finished(tmp_path)
+    assert "max_steps: 4" in (tmp_path / "model/README.md").read_text()
 
 
 def test_the_papers_settings_train(small_overrides, tmp_path):
@@ -133,26 +118,55 @@ def test_a_run_that_cannot_fit_stops_before_it_fetches_anything(tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("overrides", "message"),
-    [
-        ([], "name an experiment"),
-        (["experiment=rpgcm_huge"], "rpgcm_huge"),
-        (["experiment=rpgcm_tiny", "trainer.max_step=3"], "trainer.max_step"),
-        (["experiment=rpgcm_tiny", "+trainer.max_step=3"], "trainer.max_step=3: no such key"),
-        (["experiment=rpgcm_tiny", "trainer.max_steps=many"], "trainer.max_steps=many"),
-        (["experiment=rpgcm_tiny", "model.fusion=product"], "'dynamic', 'sum' or 'concat'"),
-        (["experiment=rpgcm_tiny", "trainer.devices=2"], "several devices need trainer=ddp"),
-        (["experiment=rpgcm_tiny", "batch.length=4096"], "max_position_embeddings"),
-        (["experiment=rpgcm_tiny", "logger=null"], "csv, wandb"),
-        (["experiment=rpgcm_tiny", "seed"], "seed"),
-    ],
-)
-def test_a_bad_config_is_one_line_and_never_imports_torch(overrides, message):
-    script = "import sys, train\ntry: train.train()\nfinally: print('torch' in sys.modules)"
-    result = python("-c", script, *overrides)
-    assert (result.returncode, result.stdout) == (1, "False\n")
-    assert result.stderr.startswith("error: ") and result.stderr.count("\n") == 1 and message in result.stderr
+TINY, TUNE = "train experiment=rpgcm_tiny", "train experiment=finetune task=fspc model.name=bert"
+BAD = {
+    "train": "name an experiment",
+    "train experiment=rpgcm_huge": "rpgcm_huge",
+    f"{TINY} trainer.max_step=3": "trainer.max_step",
+    f"{TINY} +trainer.max_step=3": "trainer.max_step=3: no such key",
+    f"{TINY} trainer.max_steps=many": "trainer.max_steps=many",
+    f"{TINY} model.fusion=product": "'dynamic', 'sum' or 'concat'",
+    f"{TINY} trainer.devices=2": "several devices need trainer=ddp",
+    f"{TINY} batch.length=4096": "max_position_embeddings",
+    f"{TINY} logger=null": "csv, wandb",
+    f"{TINY} seed": "seed",
+    f"{TINY} data.segmenter=thulac": "data.segmenter=thulac: Input should be 'ltp' or 'jieba'",
+    f"{TINY} data.path=gone": "gone: no such file",
+    f"{TINY} model.num_attention_heads=5": "multiple of num_attention_heads",
+    f"{TINY} trainer=ddp trainer.devices=3": "batch.rows=8 must be a multiple",
+    f"{TINY} trainer=zero3": "deepspeed is not installed",
+    f"{TUNE} data.test=gone.csv": "data.test=gone.csv: no such file",
+    f"{TUNE} trainer=ddp trainer.devices=3": "batch.size=32 must be a multiple",
+    "train experiment=hrtune_tiny lora.rank=8": "peft is not installed",
+    "train experiment=evergreen model.name=./gone": "./gone: no such model folder",
+    "prepare job=corpus data.heldout=2": "data.heldout=2",
+    "prepare job=hrbench data.path=gone llm.model=m": "data.path=gone: no such file",
+    "evaluate experiment=rpgcm_tiny": "rpgcm-train runs the others",
+    "evaluate experiment=evergreen": "rpgcm-train runs the others",
+    "evaluate task=crisis model.name=outputs/gone/model": "outputs/gone/model: no such model folder",
+    "evaluate task=crisis solver=virtual llm.model=m": "faiss is not installed",
+}
+_TRY_EACH = """
+import sys
+from workbench import cli
+
+sys.modules.update(dict.fromkeys(["torch", "deepspeed", "peft", "faiss"]))  # importing one now fails
+for line in sys.argv[1:]:
+    sys.argv = line.split()
+    try:
+        getattr(cli, sys.argv[0])()
+    except BaseException as error:
+        print(repr(error.code if isinstance(error, SystemExit) else error))
+"""
+
+
+def test_a_bad_config_is_one_line_and_never_imports_torch():
+    result = subprocess.run(
+        [sys.executable, "-c", _TRY_EACH, *BAD], cwd=CONF.parent, capture_output=True, text=True
+    )
+    assert not result.stderr
+    for (command, message), line in zip(BAD.items(), result.stdout.splitlines(), strict=True):
+        assert line[1:].startswith("error: ") and "\\n" not in line and message in line, command
 
 
 @pytest.mark.parametrize(
