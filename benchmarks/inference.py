@@ -2,7 +2,7 @@
 
     python -m benchmarks.inference [--rounds 7] [overrides of train.py, such as batch.rows=32]
 
-The weights are random. BERT runs twice: on as many positions as RPGCM's tokenizer gave, and on one position
+The weights are random. BERT runs twice: on as many positions as RPGCM's layers see, and on one position
 for each character. Each case loads the models anew, so its first call also encodes the glyphs that it meets.
 """
 
@@ -88,7 +88,7 @@ def main() -> None:
             bert = load(peer, add_pooling_layer=False)
             calls = {
                 "ours": partial(forward, load(export), batch),
-                "bert": partial(forward, bert, batch),
+                "bert": partial(forward, bert, characters if config.model.pool_pieces else batch),
                 "characters": partial(forward, bert, characters),
             }
             cold, warm = take_turns(calls, 1), take_turns(calls, rounds)

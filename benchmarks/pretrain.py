@@ -19,30 +19,15 @@ from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from benchmarks.base import DEFAULTS, prepare, texts
 from benchmarks.naive import NaiveObjective
 from benchmarks.turns import ratio, spread, take_turns
-from rpgcm.encoders import quiet_transformers
 from rpgcm.hanzi.loans import load_loans
-from rpgcm.model.lexicon import Lexicon
-from rpgcm.pretrain.corpus import CODE_POINT, prepare_corpus
 from rpgcm.pretrain.costs import training_flops
-from rpgcm.pretrain.rows import TrainingRows
 from runkit.machine import DTYPES, keep_freed_memory, peak_flops, pick_accelerator, pick_precision
 from workbench.assembly import build_data, build_model, build_module
 from workbench.cli import load_config
-from workbench.preparation import corpus_spec, prepare_lexicon
-from workbench.schema import TrainConfig
 
-DEFAULTS = [
-    "experiment=rpgcm_base",
-    "model.backbone=google-bert/bert-base-chinese",
-    "data=demo",
-    # Only the prose. Short poems would flatter RPGCM, which attends within each, and bury "naive" in padding.
-    *(f"data.sources.{name}=null" for name in ("tang", "song", "odes")),
-    "loans.source=textbook",
-    "batch.length=512",
-    "batch.rows=2",
-]
 WARM_UP = 1
 
 
@@ -57,9 +42,8 @@ class Step:
 Candidate = tuple[nn.Module, list[Step]]
 
 
-def ours(config: TrainConfig, device: str, steps: int, naive: bool = False) -> Candidate:
-    corpus = prepare_corpus(corpus_spec(config))
-    lexicon = Lexicon.load(prepare_lexicon(config, corpus))
+def ours(overrides: list[str], device: str, steps: int, naive: bool = False) -> Candidate:
+    config, corpus, lexicon = prepare(overrides)
     batches = build_data(config, corpus, lexicon, load_loans(config.loans.source)).train
     model = build_model(config, corpus, lexicon)
     module = build_module(config, model, lexicon)
@@ -77,10 +61,10 @@ def ours(config: TrainConfig, device: str, steps: int, naive: bool = False) -> C
     return module.to(device), [*map(step, range(steps))]
 
 
-def bert(config: TrainConfig, device: str, steps: int, sparse: bool) -> Candidate:
+def bert(overrides: list[str], device: str, steps: int, sparse: bool) -> Candidate:
     """transformers' BERT as run_mlm.py trains it: documents joined into full rows, and the stock collator."""
-    spec, size = corpus_spec(config), config.batch.rows_at_once
-    rows = TrainingRows(prepare_corpus(spec), spec.shares, config.batch.length, config.seed)
+    config, corpus, _ = prepare(overrides)
+    size = config.batch.rows_at_once
     tokenizer = transformers.AutoTokenizer.from_pretrained(config.model.backbone)
     model: Any = transformers.BertForMaskedLM.from_pretrained(
         config.model.backbone,
@@ -91,7 +75,7 @@ def bert(config: TrainConfig, device: str, steps: int, sparse: bool) -> Candidat
         ignore_mismatched_sizes=True,
     )
     collator = transformers.DataCollatorForLanguageModeling(tokenizer)
-    tokenized = tokenizer(["".join(map(chr, rows[i] & CODE_POINT)) for i in range(steps * size)])["input_ids"]
+    tokenized = tokenizer(texts(config, corpus, steps * size))["input_ids"]
     width = min(config.batch.length, *map(len, tokenized))  # the script's rows are all one length
 
     def step(index: int) -> Step:
@@ -111,7 +95,7 @@ def bert(config: TrainConfig, device: str, steps: int, sparse: bool) -> Candidat
 
 
 # name -> its overrides, and what builds it
-CANDIDATES: dict[str, tuple[list[str], Callable[[TrainConfig, str, int], Candidate]]] = {
+CANDIDATES: dict[str, tuple[list[str], Callable[[list[str], str, int], Candidate]]] = {
     "rpgcm": (["model.pool_pieces=false"], ours),
     "pooled": (["model.pool_pieces=true"], ours),
     "naive": (["model.pool_pieces=false"], partial(ours, naive=True)),
@@ -144,7 +128,6 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], choices=[*CANDIDATES][1:])
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_intermixed_args()
-    quiet_transformers()
     keep_freed_memory()  # the peers get this too
     config = load_config([*DEFAULTS, *arguments.overrides])
     device = pick_accelerator(config.trainer.accelerator)
@@ -153,8 +136,7 @@ def main() -> None:
     timed, calls = {}, {}
     for name, (overrides, build) in CANDIDATES.items():
         if name not in arguments.skip:
-            own = load_config([*DEFAULTS, *arguments.overrides, *overrides])
-            model, steps = build(own, device, WARM_UP + arguments.rounds)
+            model, steps = build([*arguments.overrides, *overrides], device, WARM_UP + arguments.rounds)
             timed[name] = steps[WARM_UP:]
             calls[name] = training(model, steps, device, DTYPES[precision], name).__next__
     seconds = take_turns(calls, arguments.rounds, WARM_UP)
