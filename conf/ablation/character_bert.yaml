@@ -1,5 +1,7 @@
 # @package _global_
 # A plain character BERT: none of the paper's parts.
+defaults: [full, _self_]
+
 tokenizer:
   method: characters
 model:

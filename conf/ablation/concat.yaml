@@ -1,4 +1,6 @@
 # @package _global_
 # The paper's row "Concatenate".
+defaults: [full, _self_]
+
 model:
   fusion: concat

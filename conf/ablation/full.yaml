@@ -1,2 +1,8 @@
 # @package _global_
-# The paper's full model: the row with which the others are compared.
+# All the paper's parts: the row that the others change one thing in.
+model:
+  pool_pieces: false
+masking:
+  piece: 0.2
+loss:
+  loan: 0.1

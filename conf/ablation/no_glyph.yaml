@@ -1,4 +1,6 @@
 # @package _global_
 # The paper's row "-Glyph".
+defaults: [full, _self_]
+
 model:
   glyph: false

@@ -1,4 +1,6 @@
 # @package _global_
 # The paper's row "-PLCD".
+defaults: [full, _self_]
+
 loss:
   loan: 0

@@ -1,4 +1,6 @@
 # @package _global_
 # One position for each character.
+defaults: [full, _self_]
+
 model:
   pool_pieces: true

@@ -1,4 +1,6 @@
 # @package _global_
 # The paper's row "WordPiece".
+defaults: [full, _self_]
+
 tokenizer:
   method: wordpiece

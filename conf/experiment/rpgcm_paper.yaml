@@ -5,10 +5,14 @@ model:
   piece_start: random
   position_start: interpolate
   position_unit: piece
+  pool_pieces: false
   hidden_dropout_prob: 0.15
   attention_probs_dropout_prob: 0.15
 masking:
+  piece: 0.2
   collapse: false
+loss:
+  loan: 0.1
 batch:
   length: 1536 # about 2,048 pieces
   rows: 64

@@ -7,8 +7,6 @@ defaults:
 name: rpgcm_tiny
 masking:
   rate: 0.3 # a short run learns faster from more targets
-loss:
-  loan: 0.02 # the textbook list is soon learned by heart
 loans:
   source: textbook
   per_row: 0.125

@@ -16,7 +16,7 @@ initializer_range: 0.02
 max_position_embeddings: 2048
 position_encoding: learned # learned | rotary
 position_unit: character # character: its pieces share a position | piece
-pool_pieces: false # the layers see the mean of a character's pieces, as one position
+pool_pieces: true # the layers see the mean of a character's pieces, as one position
 
 glyph: true
 pinyin: true

@@ -17,7 +17,7 @@ masking:
   rate: 0.15 # share of characters, at all three levels together
   word: 0.4 # the levels' relative shares of that rate
   character: 0.4
-  piece: 0.2
+  piece: 0 # the paper's third level, at 0.2, cost accuracy in the ablations
   collapse: true # a masked character is one position; false masks and predicts each of its pieces
   cross_rate: 0.02 # share of characters for each direction of cross-prediction
 
@@ -29,7 +29,7 @@ loans:
 
 loss: # weights; 0 turns a task off
   mlm: 1.0
-  loan: 0.1
+  loan: 0.02
   cross: 0.1
 
 batch:

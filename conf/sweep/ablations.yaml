@@ -1,4 +1,4 @@
-# The rows of the paper's ablation tables, two cheaper vocabularies and a plain BERT.
+# The rows of the paper's ablation tables, cheaper variants, our defaults and a plain BERT.
 # rpgcm-sweep ablations experiment=rpgcm_base [key=value ...]
 # python -m benchmarks.ablations runs the same grid without W&B, fine-tunes each model and prints the table.
 name: ablations
@@ -22,6 +22,7 @@ parameters:
       - unigram
       - compact
       - pooled
+      - default
       - character_bert
   seed:
     values: [0, 1, 2]

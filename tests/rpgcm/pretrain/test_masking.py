@@ -12,8 +12,8 @@ BLANK = [MASK, HIDDEN, HIDDEN]
 
 
 @pytest.fixture(scope="module")
-def masker(run):
-    return run.data.train.masker
+def masker(assemble):
+    return assemble("ablation=full").data.train.masker
 
 
 @pytest.fixture(scope="module")
