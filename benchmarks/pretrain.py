@@ -96,9 +96,9 @@ def bert(overrides: list[str], device: str, steps: int, sparse: bool) -> Candida
 
 # name -> its overrides, and what builds it
 CANDIDATES: dict[str, tuple[list[str], Callable[[list[str], str, int], Candidate]]] = {
-    "rpgcm": (["model.pool_pieces=false"], ours),
-    "pooled": (["model.pool_pieces=true"], ours),
-    "naive": (["model.pool_pieces=false"], partial(ours, naive=True)),
+    "rpgcm": ([], ours),
+    "unpooled": (["ablation=full"], ours),
+    "naive": (["ablation=full"], partial(ours, naive=True)),
     "sparse_bert": ([], partial(bert, sparse=True)),
     "stock_bert": ([], partial(bert, sparse=False)),
     "character_bert": (["ablation=character_bert"], ours),

@@ -18,6 +18,7 @@ TEXT = "情[MASK] 😀"
 def model(run):
     """With attention that is far from even."""
     model = copy.deepcopy(run.model).eval()
+    model.config.pool_pieces = False
     torch.manual_seed(0)
     for layer in model.rpgcm.layers:
         torch.nn.init.normal_(layer.qkv.weight, std=0.3)

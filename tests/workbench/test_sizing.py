@@ -58,7 +58,9 @@ def test_a_step_that_the_ranks_cannot_share_is_refused(small_overrides):
 
 def test_the_flops_behind_mfu_are_close_to_pytorchs_count(assemble):
     wide = ["model.hidden_size=256", "model.intermediate_size=1024", "model.num_hidden_layers=6"]
-    run = assemble(*wide, "batch.length=256", "ablation=pieces_only", "masking.piece=0")
+    run = assemble(
+        *wide, "batch.length=256", "ablation=pieces_only", "masking.piece=0", "model.pool_pieces=true"
+    )
     batch = run.data.train[0]
     with FlopCounterMode(display=False) as counter:
         run.module.training_step(batch, 0).backward()

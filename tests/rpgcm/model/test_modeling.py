@@ -33,10 +33,10 @@ def test_one_character_gets_different_fusion_weights_in_two_contexts(assemble, t
 
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize(
-    "override", ["model.position_encoding=rotary", "model.position_unit=piece", "ablation=pooled"]
+    "override", ["model.position_encoding=rotary", "ablation=full model.position_unit=piece", "ablation=full"]
 )
 def test_padding_and_batch_mates_change_nothing(assemble, tokenizer, side, override):
-    model = assemble(override).model.rpgcm.eval()
+    model = assemble(*override.split()).model.rpgcm.eval()
     batch = tokenizer(SENTENCES, return_tensors="pt", padding=True, padding_side=side)
     together = model(**batch).last_hidden_state[1][batch["attention_mask"][1].bool()]
     alone = model(**tokenizer(SENTENCES[1], return_tensors="pt")).last_hidden_state[0]

@@ -41,7 +41,7 @@ def assert_same(found, expected):
     "variant", ["masking.collapse=true", "masking.collapse=false", "model.fusion=concat"]
 )
 def test_the_fast_path_has_the_naive_paths_loss_and_gradients(assemble, variant):
-    run = awake(assemble("model.freeze_resnet=false", "loans.per_row=0.5", variant))
+    run = awake(assemble("ablation=full", "model.freeze_resnet=false", "loans.per_row=0.5", variant))
     batch = run.data.train[0]
     assert all(len(batch.where[task]) for task in TASKS) and len(set(batch.packed.lengths)) > 3
     fast = gradients(run.module, batch)
@@ -109,6 +109,7 @@ ABLATIONS = {
     "character_bert": {"piece", "pinyin", "glyph", "loan"},
     "compact": {"piece"},
     "pooled": set(),
+    "default": {"piece"},
     "full": set(),  # the sweep's control
     "character_masking": {"piece"},
     "no_loan": {"loan"},
@@ -131,7 +132,7 @@ def test_each_ablation_is_one_override_that_changes_what_is_trained(assemble, ru
     assert dropped == ABLATIONS[name]
     shapes = [{key: value.shape for key, value in x.model.state_dict().items()} for x in (ablated, run)]
     assert (shapes[0] == shapes[1]) == (
-        name in ("full", "character_masking", "no_loan", "no_cross", "pooled")
+        name in ("full", "character_masking", "no_loan", "no_cross", "pooled", "default")
     )
     loss, found = gradients(ablated.module, batches[0])
     assert loss.isfinite() and all(gradient is not None for gradient in found)
