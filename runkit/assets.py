@@ -81,4 +81,4 @@ class GitHubFile:
             raise UserError(f"{url}: could not be fetched ({first_line(error)}). {OFFLINE_HINT}") from error
 
 
-OFFLINE_HINT = "Run `python prepare.py job=assets` where there is a network, or name a local copy."
+OFFLINE_HINT = "Run `rpgcm-prepare job=assets` where there is a network, or name a local copy."

@@ -2,8 +2,11 @@
 
 import errno
 import importlib
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -27,9 +30,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(
-            f"{error.name} is not installed: run `pip install '.[{extra}]'` in the repository"
-        ) from error
+        raise UserError(f"{error.name} is not installed: run `pip install {_packages(extra)}`") from error
+
+
+def _packages(extra: str) -> str:
+    """By their own names: a wheel's user has no checkout, and an index's `rpgcm` would be a stranger's."""
+    try:
+        requirements = [line.partition(";") for line in metadata.requires("rpgcm") or ()]
+    except metadata.PackageNotFoundError:
+        requirements = []
+    names = [name.strip() for name, _, marker in requirements if extra in re.findall(r"\w+", marker)]
+    return shlex.join(names or [f".[{extra}]"])
 
 
 def first_line(error: BaseException) -> str:

@@ -18,6 +18,8 @@ from huggingface_hub import ModelCard
 from PIL import Image
 from saved_as import write
 
+from runkit.errors import UserError, import_extra
+
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = SETTINGS["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
@@ -109,3 +111,8 @@ print(len(rpgcm.fill_mask(folder, "不亦[MASK]乎")[0]), rpgcm.__path__[0])
     printed = installed.run("python", "-c", script, HF_HUB_OFFLINE="1", HF_HOME=empty, RPGCM_CACHE=empty)
     assert printed == f"5 {installed.site / 'rpgcm'}\n"
     assert not (tmp_path / "nothing" / "assets").exists()
+
+
+def test_a_missing_extra_names_an_install_that_needs_no_checkout():
+    with pytest.raises(UserError, match=r"run `pip install 'anyio>=\S+' 'openai>=\S+'`"):
+        import_extra("absent", "llm")

@@ -69,7 +69,7 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
         "a step": f"{batch.rows} rows of {batch.length:,} characters = {ranks} ranks x "
         f"{batch.accumulation(ranks)} micro-batches x {batch.rows_at_once} rows",
         "tokens": f"about {plan['tokens']:,} ({characters:,} characters)",
-        "corpus": "not prepared yet: python prepare.py job=tokenizer, with the same overrides",
+        "corpus": "not prepared yet: rpgcm-prepare job=tokenizer, with the same overrides",
         "checkpoints": f"{trainer.keep_checkpoints} of up to {12 * plan['parameters'] / GIB:.1f} GiB, "
         "and room for one more",
     }

@@ -28,7 +28,7 @@ class Punctuator:
         if card is None or card.head != "marks":
             raise UserError(
                 f"{folder}: not a punctuation model: make one with "
-                "`python train.py experiment=finetune task=punctuation`, and name its <run_dir>/model"
+                "`rpgcm-train experiment=finetune task=punctuation`, and name its <run_dir>/model"
             )
         encoder, accelerator = Encoder(folder, "punctuator"), pick_accelerator(accelerator)
         self.card, self.maker = card, RowMaker(encoder)

@@ -25,7 +25,7 @@ def fetch_sources(spec: CorpusSpec) -> None:
         return
     for source in spec.active_sources.values():
         if source.hub:
-            log.info("%s is streamed: `python prepare.py job=corpus` needs a network for it", source.hub.name)
+            log.info("%s is streamed: `rpgcm-prepare job=corpus` needs a network for it", source.hub.name)
         else:
             _root(spec, source)
     if spec.segmenter == "ltp":
