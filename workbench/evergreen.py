@@ -138,7 +138,7 @@ def _train(
         )
         with world.together():
             if world.rank() == 0:
-                outcome = Outcome("crisis" if splits.is_crisis else "questions", "accuracy", [predictions])
+                outcome = Outcome("crisis" if splits.is_crisis else "exam", "accuracy", [predictions])
                 paper = _PAPER if splits.is_crisis else {}
                 note = f"trained on {len(train):,} questions, at length {design.length}"
                 result = Result(outcome, ["accuracy"], {"chance": 1 / len(LETTERS)}, paper, note)

@@ -1,10 +1,8 @@
 """The type and range of every run's config keys, and of pretraining's. Their meanings are in conf/."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -17,9 +15,9 @@ from pydantic import (
 )
 
 from runkit.errors import UserError
+from runkit.paths import LocalPath
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Checked = TypeVar("Checked", bound=BaseModel)
 
@@ -90,9 +88,9 @@ class Tokenizer(Section):
 
 
 class Glyphs(Section):
-    outlines: UserPath | None
-    kaiti: UserPath | None
-    latin: UserPath | None
+    outlines: LocalPath | None
+    kaiti: LocalPath | None
+    latin: LocalPath | None
 
 
 class Masking(Section):
@@ -212,7 +210,7 @@ class Showcase(Section):
 
 class RunConfig(Section):
     name: str
-    run_dir: UserPath
+    run_dir: LocalPath
     dry_run: bool
     seed: Seed
     logger: Logger

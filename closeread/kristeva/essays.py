@@ -105,7 +105,9 @@ def read_essays(
     ledger.close(STAGE, len(essays))
     if not essays:
         reasons = ", ".join(sorted({row["reason"] for row in ledger.dropped}))
-        raise UserError(f"{path}: no essay has a grade of {cut.percent:g}% or more (data.cut): {reasons}")
+        raise UserError(
+            f"{path}: no essay has a grade of {cut.percent:g}% or more (data.min_grade): {reasons}"
+        )
     return sorted(essays.values(), key=lambda essay: essay.id), names
 
 

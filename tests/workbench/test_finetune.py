@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import torch
+from reading_questions import made_up
 from safetensors.torch import load_file
 from saved_as import lines, table, write
 from transformers import pipeline
@@ -17,6 +18,7 @@ from rpgcm.tasks.module import TaskModule
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench import cli, compare
+from workbench.ask import ask
 from workbench.cli import CONF, load_config
 from workbench.evaluate import evaluate
 from workbench.evergreen import evergreen
@@ -337,3 +339,17 @@ def test_evergreen_trains_on_acre_less_the_overlap_and_its_export_answers_alike(
         for rows in (again, scored)
     ]
     assert again == scored and torch.allclose(*shares, atol=1e-3)
+
+
+def test_an_exam_is_compared_with_evergreens_run_on_the_same_questions(small_bert, tmp_path):
+    rows = [[q.passage, q.stem, *q.options, q.answer] for q in map(made_up, range(16))]
+    header, run = ["passage", "question", *"ABCD", "answer"], tmp_path / "run"
+    train = write(tmp_path, "train.csv", table([header, *rows[4:]]))
+    test = write(tmp_path, "test.csv", table([header, *rows[:4]]))
+    settings = ["experiment=evergreen", f"model.name={small_bert}", "model.channels=10", "batch.length=32"]
+    settings += ["batch.size=4", "trainer.max_steps=1", "trainer.precision=32-true", "logger=csv"]
+    evergreen(load_config([*settings, f"data.path={train}", f"data.test={test}", f"run_dir={run}"]))
+    exam = ["task=exam", "llm.model=m", f"against={run}", "dry_run=true"]
+    assert ask(load_config([*exam, f"data.path={test}"], "evaluate")) == {"n": 4}
+    with pytest.raises(UserError, match="scored other examples of exam"):
+        ask(load_config([*exam, f"data.path={train}"], "evaluate"))

@@ -86,7 +86,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path):
         ([["Ada Roe", "P", "E", "90"], ["Roe Ada", "P", "F", "91"]], "line 3: line 2 has the same student"),
         ([["Ada Roe", "Name: ADA ROE. P", "E", "90"]], "line 2: the passage holds a student's whole name"),
         ([["Ada Roe", "P", "E" * 200_001, "90"]], "200,001 characters, and the limit is 200,000"),
-        ([["Ada Roe", "P", "E", "79"]], "no essay has a grade of 80% or more"),
+        ([["Ada Roe", "P", "E", "79"]], "no essay has a grade of 80% or more.*data.min_grade"),
         ([["", "P", "E", "90"]], "line 2: no student"),
         ([["Ada Roe", "P", "https://lms.example/roe?d=1", "90"]], "line 2: the essay is a link or a file"),
         ([["Ada Roe", "P", "roe.tex", "90"]], "line 2: the essay is a link or a file"),
