@@ -1,6 +1,5 @@
 """Any transformers encoder, from the hub or a folder. An RPGCM export is one of them."""
 
-import hashlib
 import logging
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from rpgcm.model.table import TableEncoder
-from runkit.cache import fingerprint
+from runkit.cache import file_digest, fingerprint
 from runkit.errors import UserError
 from runkit.loading import ModelSource
 
@@ -34,11 +33,8 @@ class Encoder(ModelSource):
     @cached_property
     def signature(self) -> str:
         """A hub model's name, or what a folder's weights hold: training on may rewrite them in place."""
-        digests = []
-        for path in sorted(Path(self.name).glob("*")):
-            if path.suffix in (".safetensors", ".bin"):
-                with path.open("rb") as file:
-                    digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        paths = sorted(Path(self.name).glob("*"))
+        digests = [file_digest(path) for path in paths if path.suffix in (".safetensors", ".bin")]
         return fingerprint(digests) if digests else self.name
 
     def load(self, auto_class: Any, **settings: Any) -> PreTrainedModel:

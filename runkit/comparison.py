@@ -4,7 +4,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from runkit.errors import UserError, first_line
 from runkit.history import Rows, read_history
+from runkit.run_folder import flatten
 
 _LABELS = ("run_dir", "logger.")  # they say where a run is recorded, not what it does
 
@@ -97,7 +98,7 @@ def _load_run(folder: Path, name: str) -> Run:
     latest = {metric: value for row in history.values() for metric, value in row.items()} | {"step": step}
     final = _read_mapping(folder / "metrics.json")
     finished = bool(final) and final.get("step", step) >= step  # or it has since been given more steps
-    settings = dict(_flatten(_read_mapping(folder / "config.yaml")))
+    settings = flatten(_read_mapping(folder / "config.yaml"))
     return Run(name, settings, history, latest | final if finished else latest, finished)
 
 
@@ -111,11 +112,3 @@ def _read_mapping(file: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{file}: not a mapping of names to values")
     return content
-
-
-def _flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -70,7 +70,7 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     if not (file := folder / "config.yaml").exists():
         raise UserError(f"{file}: missing, so the results beside it cannot be checked: use a new run_dir")
     try:
-        before, now = _flat(yaml.safe_load(file.read_bytes())), _flat(config)
+        before, now = flatten(yaml.safe_load(file.read_bytes())), flatten(config)
     except (yaml.YAMLError, AttributeError) as error:
         raise UserError(f"{file}: not a run's config: use a new run_dir") from error
     # A key that a later release adds is no change. A section that was null, or has become so, is one.
@@ -105,8 +105,9 @@ def write_whole(file: Path, text: str) -> None:
     partial.replace(file)
 
 
-def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted key, as on the command line."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat

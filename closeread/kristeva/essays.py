@@ -13,6 +13,7 @@ from closeread.kristeva.names import Names
 from closeread.kristeva.students import Student, identify
 from closeread.kristeva.words import find_words, visible, words
 from closeread.ledger import Ledger
+from closeread.parts import even_parts
 from runkit.cache import fingerprint
 from runkit.errors import UserError
 from runkit.records import Record, plain, read_records
@@ -40,13 +41,8 @@ class Essay:
 
     def parts(self, characters: int) -> list[str]:
         """Cut between paragraphs where that can be done, or else between words."""
-        parts, rest = [], self.text
-        while len(rest) > characters:
-            ends = (rest.rfind(gap, characters // 2, characters) for gap in ("\n\n", "\n", " "))
-            end = next((end for end in ends if end > 0), characters)
-            parts.append(rest[:end])
-            rest = rest[end:].lstrip()
-        return [*parts, rest]
+        parts = even_parts(self.text, characters, ("\n\n", "\n", " "))
+        return [part.strip() for part in parts if part.strip()]
 
 
 @dataclass(frozen=True)

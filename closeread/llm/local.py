@@ -1,6 +1,5 @@
 """A transformers model in this process."""
 
-import hashlib
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
@@ -15,7 +14,7 @@ from transformers.utils import cached_file
 from closeread.chat import ChatFormat
 from closeread.llm.batches import Row, plan_batches
 from closeread.llm.exchange import Deliver, Reply, Request
-from runkit.cache import fingerprint
+from runkit.cache import file_digest, fingerprint
 from runkit.errors import UserError
 from runkit.loading import ModelSource
 from runkit.machine import DTYPES, avoid_cudnn_attention, pick_accelerator, pick_precision
@@ -129,11 +128,7 @@ class LocalModel:
         """What a folder's files hold, since training on rewrites them in place; or a hub model's commit."""
         if not self._stamps:
             return self.source.name, Path(str(cached_file(self.source.name, "config.json"))).parent.name
-        digests = {}
-        for path in self._stamps:
-            with path.open("rb") as file:
-                digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-        return digests
+        return {path.name: file_digest(path) for path in self._stamps}
 
 
 class _Sampler:

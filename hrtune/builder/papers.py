@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from closeread.parts import even_parts
 from hrtune.builder.blocks import HAN, Block, notes_between_paragraphs
 from hrtune.builder.markup import read_content_list, read_markdown
 from hrtune.builder.pdf import read_pdf
@@ -39,14 +40,7 @@ class Paper:
 
     def parts(self, limit: int) -> list[str]:
         """All its text in even parts of at most `limit` characters, cut after a paragraph or a sentence."""
-        text, parts = self.text("body", "note"), []
-        while len(text) > limit:
-            even = len(text) // -(-len(text) // limit)
-            end = min(limit, even + limit // 10)
-            cut = next((at for mark in "\n。" if (at := text.rfind(mark, even // 2, end) + 1)), even)
-            parts.append(text[:cut])
-            text = text[cut:]
-        return [*parts, text]
+        return even_parts(self.text("body", "note"), limit, ("\n", "。"))
 
 
 def find_papers(path: Path) -> dict[str, Path]:

@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from rpgcm.pretrain.corpus import store
@@ -14,7 +15,7 @@ from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import Corpus
 from rpgcm.pretrain.corpus.work import Work, work_folder
 from runkit.cache import cache_root, fingerprint, locked
-from runkit.errors import UserError, first_line
+from runkit.errors import UserError, writing
 from runkit.text_files import BadInput
 
 log = logging.getLogger(__name__)
@@ -43,13 +44,11 @@ def prepare_share(
         return _checked(spec, _open_prepared(spec, spec.prepared))
     folder = _folder(spec)
     if not folder.exists():  # no lock, so that a read-only cache works
-        try:
-            # The ranks of a training job would all take the same share, so they take turns.
-            with locked(folder.with_name(f"{folder.name}.whole")) if shards == 1 else nullcontext():
-                if not folder.exists() and not _build(spec, folder, shard, shards, load_punctuator):
-                    return None
-        except (DamagedWork, OSError) as error:  # the readers report their own, so this is the cache's
-            raise _explain(error, folder) from error
+        # The ranks of a training job would all take the same share, so they take turns.
+        turn = locked(folder.with_name(f"{folder.name}.whole")) if shards == 1 else nullcontext()
+        with _explaining(folder), turn:
+            if not folder.exists() and not _build(spec, folder, shard, shards, load_punctuator):
+                return None
     shutil.rmtree(work_folder(folder), ignore_errors=True)
     return _checked(spec, Corpus(folder))
 
@@ -87,16 +86,19 @@ def _build(
     return False
 
 
-def _explain(error: DamagedWork | OSError, folder: Path) -> UserError:
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    """The readers report their own faults, so what is left is the cache's."""
     work = work_folder(folder)
-    if isinstance(error, DamagedWork):
-        return UserError(f"{error}: damaged: delete {work} and prepare again")
-    if isinstance(error, FileNotFoundError) and str(error.filename).startswith(str(work)):
-        return UserError(f"{error.filename}: missing: delete {work} and prepare again")
-    return UserError(
-        f"{folder}: cannot be written ({first_line(error)}): free some space and run the same command, "
-        "which resumes, or set RPGCM_CACHE"
-    )
+    with writing(folder, "the same command resumes, and RPGCM_CACHE can name another folder"):
+        try:
+            yield
+        except DamagedWork as error:
+            raise UserError(f"{error}: damaged: delete {work} and prepare again") from error
+        except FileNotFoundError as error:
+            if not str(error.filename).startswith(str(work)):
+                raise
+            raise UserError(f"{error.filename}: missing: delete {work} and prepare again") from error
 
 
 def _folder(spec: CorpusSpec) -> Path:

@@ -178,5 +178,5 @@ def test_a_killed_worker_is_reported():
 
 def test_a_cache_that_cannot_be_written_is_reported(write, prepare):
     write("cache", "a file, where a folder is needed")
-    with pytest.raises(UserError, match=r"cannot be written.*RPGCM_CACHE"):
+    with pytest.raises(UserError, match=r"could not be written.*RPGCM_CACHE"):
         prepare(write("a.txt", "子曰"))

@@ -198,7 +198,7 @@ def test_workers_die_with_a_killed_run(spec, check, monkeypatch):
 def test_a_full_disk_is_one_line_and_keeps_the_work(stage, spec, unbroken, calls, check):
     def cramped(limit):
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-        with pytest.raises(UserError, match=r"^.*cannot be written \(.*too large.*same command.*$"):
+        with pytest.raises(UserError, match=r"^.*could not be written \(.*too large.*same command.*$"):
             prepare_corpus(spec)
 
     if stage == "joining":
