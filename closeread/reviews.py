@@ -34,9 +34,14 @@ Letters = Annotated[str, Field(pattern="^[A-Z]+$")]
 
 class Edit(BaseModel, frozen=True):
     passage: str
-    stem: Annotated[str, Field(min_length=1)]
+    question: Annotated[str, Field(min_length=1)]
     options: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=2, max_length=26)]
     answer: Letters
+
+    @property
+    def stem(self) -> str:
+        """As a `Question` has it, so that either can be shown."""
+        return self.question
 
     @model_validator(mode="after")
     def _answer_is_an_option(self) -> Self:

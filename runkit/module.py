@@ -20,13 +20,13 @@ class Optimization:
     betas: tuple[float, float] = (0.9, 0.98)
     warmup: float = 0.05  # share of the steps over which the rate rises; it then falls to zero
     clip: float = 1.0  # largest gradient norm; 0 for no limit
-    decay: str = "linear"  # or "cosine"
+    schedule: str = "linear"  # or "cosine"
 
     def lr_factor(self, step: int, steps: int) -> float:
         rising = max(round(self.warmup * steps), 1)
         left = min((steps - step) / max(steps - rising + 1, 1), 1)
         return min(
-            (step + 1) / rising, (1 - math.cos(math.pi * left)) / 2 if self.decay == "cosine" else left
+            (step + 1) / rising, (1 - math.cos(math.pi * left)) / 2 if self.schedule == "cosine" else left
         )
 
 

@@ -37,8 +37,9 @@ def read_exam(task: Exam, path: Path | None) -> list[Question]:
             path, [question for file in _files(task, path) for question in _READERS[task.reader](file)]
         )
     questions = read_hrbench(path)
-    if task.year is not None and not (questions := split_by_year(questions, task.year, "task.year")[1]):
-        raise UserError(f"{path}: has no question from {task.year} or later: task.year=null scores all")
+    year = task.test_year
+    if year is not None and not (questions := split_by_year(questions, year, "task.test_year")[1]):
+        raise UserError(f"{path}: has no question from {year} or later: task.test_year=null scores all")
     return [question.question() for question in questions]
 
 

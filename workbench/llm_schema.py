@@ -36,8 +36,8 @@ class PackedBatch(Section):
     workers: NonNegativeInt
 
 
-class DecayingOptimizer(Optimizer):
-    decay: Literal["linear", "cosine"]
+class ScheduledOptimizer(Optimizer):
+    schedule: Literal["linear", "cosine"]
 
 
 class StepTrainer(BaseTrainer):
@@ -51,7 +51,7 @@ class HrtuneConfig(RunConfig):
     lora: Lora
     data: Lessons
     batch: PackedBatch
-    optimizer: DecayingOptimizer
+    optimizer: ScheduledOptimizer
     trainer: StepTrainer
 
 
@@ -98,7 +98,7 @@ class Exam(Section):
     multiple: bool
     files: Annotated[list[Annotated[Names, Field(min_length=1)]], Field(min_length=1)]
     folder: str | None
-    year: int | None
+    test_year: int | None
     by: Names
     source: GitSource | None
     paper: dict[str, float] | None
@@ -106,7 +106,7 @@ class Exam(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.year is not None and self.reader != "hrbench":
+        if self.test_year is not None and self.reader != "hrbench":
             raise ValueError("only reader=hrbench is split by year")
         return self
 

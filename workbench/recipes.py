@@ -81,7 +81,7 @@ def _evaluation(values: dict[str, Any]) -> dict[str, Any]:
 def _as_exam(task: dict[str, Any]) -> dict[str, Any]:
     """An encoder's multiple-choice task, for a solver."""
     files = task["test"] if isinstance(task["test"], list) else [task["test"]]
-    exam = {"head": "letters", "multiple": False, "files": files, "year": None, "by": ["answer"]}
+    exam = {"head": "letters", "multiple": False, "files": files, "test_year": None, "by": ["answer"]}
     return (
         exam
         | {"paper_subsets": {}}

@@ -32,7 +32,9 @@ def read_reviewed(path: Path, min_reviewers: int = 0, drop_dependents: bool = Fa
     for question, reviews in zip(questions, read_reviews(file.with_name(REVIEWS), questions), strict=True):
         decisions = [review for review in reviews if review.verdict != "answer"]
         edit = latest_edit(reviews)
-        final = replace(question, **edit.model_dump()) if edit else question
+        final = question
+        if edit:
+            final = replace(question, stem=edit.question, **edit.model_dump(exclude={"question"}))
         rejected = any(review.verdict == "reject" for review in decisions)
         if rejected or _right(final) != _right(question):
             doubted.add(question.id)

@@ -28,7 +28,7 @@ optimizer: # AdamW
   weight_decay: 0.1
   betas: [0.9, 0.95]
   warmup: 0.0 # share of the steps
-  decay: cosine # cosine | linear, to zero
+  schedule: cosine # cosine | linear, to zero
   clip: 1.0
 
 trainer:

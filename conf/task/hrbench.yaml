@@ -4,7 +4,7 @@ defaults: [exam, _self_]
 name: hrbench
 reader: hrbench
 multiple: true
-year: 2024
+test_year: 2024
 by: [hard]
 paper: {a0: 56.52, a1: 60.20, a2: 65.55, a3: 62.21, a4: 65.22}
 paper_subsets:

@@ -76,7 +76,9 @@ def _edited(question: HistoryQuestion, edit: Edit) -> HistoryQuestion | None:
         and _reworded(question.options, options)
     )
     chains = question.chains if holds else ()
-    return replace(question, sources=sources, options=options, answer=answer, stem=edit.stem, chains=chains)
+    return replace(
+        question, sources=sources, options=options, answer=answer, stem=edit.question, chains=chains
+    )
 
 
 def _reworded(before: Sequence[str], after: Sequence[str]) -> bool:

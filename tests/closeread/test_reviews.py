@@ -41,7 +41,7 @@ def test_a_persons_last_decision_and_first_answer_count(tmp_path):
 
 
 def test_the_spreadsheet_has_a_row_for_each_review(tmp_path):
-    edit = Edit(passage="", stem="改问", options=("丙", "丁"), answer="B")
+    edit = Edit(passage="", question="改问", options=("丙", "丁"), answer="B")
     answers = [review(2, name, "answer", answer=letter) for name, letter in (("王", "A"), ("张", "B"))]
     reviews = [[review(0, verdict="edit", edit=edit, difficulty=3)], [], answers]
     write_spreadsheet(path := tmp_path / "reviews.csv", QUESTIONS, reviews)
@@ -57,7 +57,7 @@ def test_the_spreadsheet_has_a_row_for_each_review(tmp_path):
 
 
 def test_a_blind_answer_is_marked_by_the_corrected_key(tmp_path):
-    corrected = Edit(**vars(QUESTIONS[0]) | {"answer": "B"})
+    corrected = Edit(**vars(QUESTIONS[0]) | {"question": QUESTIONS[0].stem, "answer": "B"})
     reviews = [review(0, "王", "answer", answer="B"), review(0, verdict="edit", edit=corrected)]
     write_spreadsheet(path := tmp_path / "reviews.csv", QUESTIONS[:1], [reviews])
     row = next(csv.DictReader(io.StringIO(path.read_text("utf-8-sig"))))

@@ -188,6 +188,6 @@ def test_the_cosine_schedule_is_pytorchs():
         expected += schedule.get_last_lr()
         optimizer.step()
         schedule.step()
-    assert [Optimization(1, warmup=0, decay="cosine").lr_factor(s, 10) for s in range(10)] == pytest.approx(
-        expected
-    )
+    assert [
+        Optimization(1, warmup=0, schedule="cosine").lr_factor(s, 10) for s in range(10)
+    ] == pytest.approx(expected)

@@ -50,10 +50,12 @@ def test_only_the_exact_set_counts_and_what_is_no_answer_is_reported_apart(confi
     ]
     with scripted_server(by_question(*replies, "答案：AC", "答案：A", "D")) as server:
         served = ["llm.model=m", f"llm.base_url={server.url}", "llm.retries=0"]
-        first = ask(config(*served, "task.year=null"))
+        first = ask(config(*served, "task.test_year=null"))
         assert {call.body["temperature"] for call in server.calls} == {0}
         again = ask(
-            config(*served, "task.year=null", f"against={tmp_path / 'run'}", f"run_dir={tmp_path / 'again'}")
+            config(
+                *served, "task.test_year=null", f"against={tmp_path / 'run'}", f"run_dir={tmp_path / 'again'}"
+            )
         )
         test_split = ask(config(*served))
     assert (first["n"], first["accuracy"], first["chance"]) == (10, 0.4, pytest.approx(1 / 15))
@@ -116,7 +118,7 @@ def test_no_key_reaches_the_log_the_folder_or_wandb(tmp_path, monkeypatch, capfd
         (["llm.model=m", f"llm.base_url='http://me:{KEY}@localhost/v1'"], "may hold no user"),
         (["model.name=m", "task=fspc", "solver=direct"], "solver has no use for an encoder"),
         (["llm.model=m", "data.path=null"], "set data.path"),
-        (["llm.model=m", "task.year=2030"], "no question from 2030 or later"),
+        (["llm.model=m", "task.test_year=2030"], "no question from 2030 or later"),
         (["llm.model=m", "task.multiple=false"], "the answer is AC: set task.multiple=true"),
     ],
 )
@@ -157,7 +159,7 @@ def test_the_manuals_question_is_scored_beside_the_papers_figures(config, tmp_pa
     with scripted_server("答案：A") as server:
         settings = [
             f"data.path={tmp_path / 'q.md'}",
-            "task.year=2021",
+            "task.test_year=2021",
             "llm.model=m",
             f"llm.base_url={server.url}",
         ]

@@ -118,8 +118,17 @@ def test_lm_eval_gives_the_same_scores_on_the_same_replies_from_a_moved_folder(s
 def test_decisions_are_honoured_and_blind_answers_are_peoples_scores(score, review, tmp_path):
     review(0, "x", "accept")
     review(0, "y", "reject")
-    for number, changes in ((1, {"answer": "A"}), (3, {"stem": "Number 3? Reworded"}), (4, {"answer": "AB"})):
-        review(number, "x", "edit", edit=Edit(**vars(QUESTIONS[number]) | changes))
+    for number, changes in (
+        (1, {"answer": "A"}),
+        (3, {"question": "Number 3? Reworded"}),
+        (4, {"answer": "AB"}),
+    ):
+        review(
+            number,
+            "x",
+            "edit",
+            edit=Edit(**vars(QUESTIONS[number]) | {"question": QUESTIONS[number].stem} | changes),
+        )
     blind = {"p": {0: "B", 1: "A", 2: "B", 3: "B", 5: "C", 6: "B"}, "q": {1: "A", 2: "B", 5: "B"}}
     for person, answers in blind.items():
         for number, letter in answers.items():
@@ -144,7 +153,7 @@ def test_another_run_is_paired_unless_a_question_has_changed(score, review, tmp_
     against = f"against={tmp_path / 'first'}"
     metrics = score(against, "data.max_test=6")
     assert (metrics["n"], metrics["difference"], metrics["kristeva_reasoning/p_value"]) == (6, 0, 1)
-    review(3, "x", "edit", edit=Edit(**vars(QUESTIONS[3]) | {"stem": "Number 3? Reworded"}))
+    review(3, "x", "edit", edit=Edit(**vars(QUESTIONS[3]) | {"question": "Number 3? Reworded"}))
     with pytest.raises(UserError, match="scored other examples"):
         score(against)
 

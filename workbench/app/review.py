@@ -159,7 +159,7 @@ def _decide(
     if len(answer) > 1 and not seat.multiple:
         raise UserError("The questions of this set have one right option each")
     # Accepting what one has edited before keeps the edit, which is what the page shows.
-    edit = Edit(passage=passage, stem=stem, options=tuple(options), answer=answer)
+    edit = Edit(passage=passage, question=stem, options=tuple(options), answer=answer)
     return fields | {"verdict": "edit", "edit": edit}
 
 

@@ -70,7 +70,7 @@ def reviewed(*decisions, min_reviewers=0, min_reliability=1):
 
 
 def edit(**changes):
-    fields = {name: getattr(SHOWN, name) for name in Edit.model_fields}
+    fields = vars(SHOWN) | {"question": SHOWN.stem}
     return {"verdict": "edit", "edit": Edit(**fields | changes)}
 
 
@@ -82,9 +82,9 @@ def test_several_reviewers():
     blind = {"verdict": "answer", "answer": "A"}
     assert reviewed(blind)[0].provenance["review"] == "unreviewed"
     assert reviewed(blind, accept(), min_reviewers=2) == (None, ["too few reviewers"])
-    assert reviewed({"verdict": "reject"}, accept(), edit(stem="何者成立？")) == (None, ["rejected"])
+    assert reviewed({"verdict": "reject"}, accept(), edit(question="何者成立？")) == (None, ["rejected"])
     assert reviewed(accept(3, 1), accept(3, 3), min_reliability=2) == (None, ["graded unreliable"])
-    final, _ = reviewed(edit(stem="旧"), edit(stem="新"), accept(3, 2), accept(3), accept(1, 3))
+    final, _ = reviewed(edit(question="旧"), edit(question="新"), accept(3, 2), accept(3), accept(1, 3))
     assert (final.stem, final.difficulty, final.reliability) == ("新", 3, 2)
     assert final.provenance == {"review": "edited", "reviewers": "5"}
 
