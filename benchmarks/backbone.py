@@ -13,7 +13,7 @@ from rpgcm.tokenization import Vocabulary
 from runkit.errors import UserError
 from workbench.assembly import build_data, build_model, build_module
 from workbench.preparation import corpus_spec, prepare_lexicon
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
 
 
 class _BackboneObjective(nn.Module):

@@ -8,7 +8,7 @@ from rpgcm.pretrain.corpus import CODE_POINT, Corpus, prepare_corpus
 from rpgcm.pretrain.rows import TrainingRows
 from workbench.cli import load_config
 from workbench.preparation import corpus_spec, prepare_lexicon
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
 
 BERT = "google-bert/bert-base-chinese"
 DEFAULTS = [

@@ -30,7 +30,7 @@ from runkit.machine import keep_freed_memory
 from runkit.results import markdown
 from workbench.assembly import build_data, build_model, build_module
 from workbench.schedule import build_schedule
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
 
 LENGTHS = (512, 2048)
 WORKERS = (0, 2)

@@ -41,7 +41,7 @@ from runkit.layout import plan_layout
 from runkit.results import markdown
 from workbench.cli import load_config
 from workbench.hrtune import hrtune, load_conversations, load_data
-from workbench.llm_schema import HrtuneConfig
+from workbench.schemas.hrtune import HrtuneConfig
 
 DEFAULTS = ["experiment=hrtune_tiny", "batch.size=16", "data.heldout=0", "optimizer.warmup=0", "logger=csv"]
 SHAPE: dict[str, Any] = {"hidden_size": 384, "intermediate_size": 2048, "num_hidden_layers": 8}

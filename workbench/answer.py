@@ -40,7 +40,7 @@ def main() -> None:
     config = load_config(["task=exam", "solver=virtual", *arguments.overrides], "evaluate")
 
     from workbench.llms import open_llm
-    from workbench.solvers import open_solver
+    from workbench.scoring.solvers import open_solver
 
     show_logs(sys.stderr)
     solver = open_solver(config.solver, open_llm(config.llm, config.seed), accelerator=config.llm.accelerator)

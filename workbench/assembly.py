@@ -26,7 +26,7 @@ from rpgcm.tokenization import RpgcmTokenizer
 from runkit.errors import UserError
 from runkit.module import Optimization
 from workbench.preparation import corpus_spec, resnet_weights
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
 
 log = logging.getLogger(__name__)
 

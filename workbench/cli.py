@@ -26,7 +26,8 @@ from runkit.siblings import has_siblings
 from workbench.config_folders import CONF, group_options, naming_faults, take_own_folder
 from workbench.preflight import preflight
 from workbench.recipes import LLM_HEADS, check_recipe, run_recipe
-from workbench.schema import PrepareConfig, validate
+from workbench.schemas.common import validate
+from workbench.schemas.pretrain import PrepareConfig
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from closeread.ledger import DROPPED
 from runkit.errors import UserError
 from runkit.git_assets import GitFolder
 from runkit.records import data_files
-from workbench.task_schema import GitSource
+from workbench.schemas.common import GitSource
 
 log = logging.getLogger(__name__)
 

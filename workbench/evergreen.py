@@ -28,8 +28,9 @@ from runkit.run_folder import check_rerun
 from workbench import supervised
 from workbench.data_sources import locate_source, question_files
 from workbench.model_card import write_card
-from workbench.publishing import publish
-from workbench.task_schema import EvergreenConfig, GitFiles
+from workbench.schemas.common import GitFiles
+from workbench.schemas.evergreen import EvergreenConfig
+from workbench.scoring.publishing import publish
 
 log = logging.getLogger(__name__)
 

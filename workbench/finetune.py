@@ -23,9 +23,9 @@ from runkit.predictions import Outcome, Prediction
 from runkit.results import Result
 from workbench import supervised
 from workbench.model_card import write_card
-from workbench.publishing import publish
+from workbench.schemas.tasks import FinetuneConfig
+from workbench.scoring.publishing import publish
 from workbench.task_files import locate
-from workbench.task_schema import FinetuneConfig
 
 log = logging.getLogger(__name__)
 

@@ -33,10 +33,10 @@ from runkit.module import Optimization
 from runkit.run import start_run
 from runkit.run_folder import check_rerun, write_metrics
 from runkit.splits import hold_out
-from workbench.llm_schema import HrtuneConfig
 from workbench.model_card import write_card
-from workbench.publishing import forget_scores
 from workbench.schedule import build_schedule
+from workbench.schemas.hrtune import HrtuneConfig
+from workbench.scoring.publishing import forget_scores
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from closeread.llm import Asker, Client
 from runkit.errors import UserError
 from runkit.siblings import has_siblings
-from workbench.llm_schema import Llm
+from workbench.schemas.llm import Llm
 
 _SAMPLING = {"max_tokens", "temperature", "top_p"}
 

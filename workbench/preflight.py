@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from runkit.errors import UserError, import_extra
-from workbench.schema import TrainConfig, validate
+from workbench.schemas.common import validate
+from workbench.schemas.pretrain import TrainConfig
 
 
 def preflight(config: Any) -> None:

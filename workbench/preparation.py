@@ -19,7 +19,8 @@ from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.tokenization import train_vocabulary
 from runkit.cache import build_once, cache_root, fingerprint
 from runkit.errors import UserError, first_line, writing
-from workbench.schema import PrepareConfig, TrainConfig, validate
+from workbench.schemas.common import validate
+from workbench.schemas.pretrain import PrepareConfig, TrainConfig
 
 log = logging.getLogger(__name__)
 

@@ -32,9 +32,9 @@ from runkit.shards import module_shards
 from workbench.assembly import build_data, build_model, build_module, model_config
 from workbench.model_card import write_card
 from workbench.preparation import corpus_spec, load_punctuator, prepare_lexicon, resnet_weights
-from workbench.publishing import forget_scores
 from workbench.schedule import build_schedule
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
+from workbench.scoring.publishing import forget_scores
 from workbench.sizing import check_memory, dry_run
 
 log = logging.getLogger(__name__)

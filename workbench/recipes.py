@@ -1,25 +1,25 @@
 """Which kind of run a config asks for, and which of its keys that run takes."""
 
-import importlib
+from pkgutil import resolve_name
 from typing import Any
 
 from runkit.errors import UserError
-from workbench.schema import validate
+from workbench.schemas.common import validate
 
-# A recipe is run by the function of its name, in the module of its name. These are their schemas.
-_SCHEMAS = {
-    "app": "app_schema.AppConfig",
-    "pretrain": "schema.TrainConfig",
-    "finetune": "task_schema.FinetuneConfig",
-    "evergreen": "task_schema.EvergreenConfig",
-    "evaluate": "task_schema.EvaluateConfig",
-    "hrtune": "llm_schema.HrtuneConfig",
-    "ask": "llm_schema.AskConfig",
-    "fewshot": "fewshot_schema.FewshotConfig",
-    "kristeva": "kristeva_schema.KristevaConfig",
-    "build_crisis": "crisis_schema.BuildCrisisConfig",
-    "build_hrbench": "hrbench_schema.BuildHrbenchConfig",
-    "build_kristeva": "kristeva_schema.BuildKristevaConfig",
+# Each recipe's schema, and the function that runs it. By name, since importing a run imports torch.
+_RECIPES = {
+    "app": ("schemas.app:AppConfig", "app:app"),
+    "pretrain": ("schemas.pretrain:TrainConfig", "pretrain:pretrain"),
+    "finetune": ("schemas.tasks:FinetuneConfig", "finetune:finetune"),
+    "evergreen": ("schemas.evergreen:EvergreenConfig", "evergreen:evergreen"),
+    "hrtune": ("schemas.hrtune:HrtuneConfig", "hrtune:hrtune"),
+    "evaluate": ("schemas.tasks:EvaluateConfig", "scoring.evaluate:evaluate"),
+    "ask": ("schemas.llm:AskConfig", "scoring.ask:ask"),
+    "fewshot": ("schemas.fewshot:FewshotConfig", "scoring.fewshot:fewshot"),
+    "kristeva": ("schemas.kristeva:KristevaConfig", "scoring.kristeva:kristeva"),
+    "build_crisis": ("schemas.crisis:BuildCrisisConfig", "builders.crisis:build_crisis"),
+    "build_hrbench": ("schemas.hrbench:BuildHrbenchConfig", "builders.hrbench:build_hrbench"),
+    "build_kristeva": ("schemas.kristeva:BuildKristevaConfig", "builders.kristeva:build_kristeva"),
 }
 LLM_HEADS = {"letters": "ask", "translation": "fewshot", "json": "kristeva"}  # and their recipes
 _GREEDY = {"temperature": 0.0, "top_p": 1.0}
@@ -36,14 +36,15 @@ def check_recipe(values: dict[str, Any]) -> Any:
 
 
 def run_recipe(config: Any) -> Any:
-    return getattr(importlib.import_module(f"workbench.{config.recipe}"), config.recipe)(config)
+    _, run = _RECIPES[config.recipe]
+    return resolve_name(f"workbench.{run}")(config)
 
 
 def _schema(recipe: str) -> Any:
-    if recipe not in _SCHEMAS:
+    if recipe not in _RECIPES:
         raise UserError(f"recipe={recipe}: no such kind of run: start from one of the package's experiments")
-    module, name = _SCHEMAS[recipe].split(".")
-    return getattr(importlib.import_module(f"workbench.{module}"), name)
+    schema, _ = _RECIPES[recipe]
+    return resolve_name(f"workbench.{schema}")
 
 
 def _evaluation(values: dict[str, Any]) -> dict[str, Any]:

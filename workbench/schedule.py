@@ -3,9 +3,9 @@
 from typing import Any
 
 from runkit.fit import Schedule
-from workbench.llm_schema import HrtuneConfig
-from workbench.schema import TrainConfig
-from workbench.task_schema import SupervisedConfig
+from workbench.schemas.hrtune import HrtuneConfig
+from workbench.schemas.pretrain import TrainConfig
+from workbench.schemas.tasks import SupervisedConfig
 
 
 def build_schedule(

@@ -12,7 +12,7 @@ from runkit.layout import Layout, intended_layouts
 from runkit.machine import available_bytes
 from workbench.assembly import model_config
 from workbench.preparation import corpus_spec
-from workbench.schema import TrainConfig
+from workbench.schemas.pretrain import TrainConfig
 
 log = logging.getLogger(__name__)
 

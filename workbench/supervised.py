@@ -25,9 +25,9 @@ from runkit.run_folder import (
     check_rerun,
 )
 from runkit.shards import module_shards
-from workbench.publishing import forget_scores
 from workbench.schedule import build_schedule
-from workbench.task_schema import SupervisedConfig
+from workbench.schemas.tasks import SupervisedConfig
+from workbench.scoring.publishing import forget_scores
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from rpgcm.tasks.data import Selection
 from rpgcm.tasks.task import Task
 from runkit.errors import UserError
-from workbench import task_schema
 from workbench.data_sources import locate_source
+from workbench.schemas import tasks as task_schema
 
 
 def locate(settings: task_schema.Task, data: task_schema.TaskData) -> tuple[Task, Selection]:

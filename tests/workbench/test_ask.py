@@ -9,8 +9,8 @@ from hrtune.files import TINY, read_hrbench
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench import cli
-from workbench.ask import ask
 from workbench.cli import CONF, load_config
+from workbench.scoring.ask import ask
 
 KEY = "sk-test-0123456789abcdef"
 

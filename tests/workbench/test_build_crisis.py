@@ -13,7 +13,7 @@ from closeread.questions import write_questions
 from closeread.sources import read_questions
 from rpgcm.evergreen.data import choose_questions
 from runkit.errors import UserError
-from workbench import build_crisis as builder
+from workbench.builders import crisis as builder
 from workbench.cli import load_config
 from workbench.recipes import run_recipe
 

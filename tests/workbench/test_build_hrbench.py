@@ -26,7 +26,7 @@ from closeread.reviews import Review, add_review
 from closeread.sources import read_questions
 from hrtune.files import read_hrbench
 from runkit.errors import UserError
-from workbench.build_hrbench import build_hrbench
+from workbench.builders.hrbench import build_hrbench
 from workbench.cli import CONF, load_config
 from workbench.recipes import run_recipe
 

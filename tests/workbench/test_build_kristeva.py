@@ -17,9 +17,9 @@ from closeread.kristeva.kinds import TYPES
 from closeread.reviews import Review, add_review
 from closeread.sources import read_questions
 from runkit.errors import UserError
-from workbench.build_kristeva import build_kristeva
+from workbench.builders.kristeva import build_kristeva
 from workbench.cli import load_config
-from workbench.kristeva import kristeva
+from workbench.scoring.kristeva import kristeva
 
 ADA = ["Ada Roe", POEM, ESSAY, "90"]
 CALLS = 1 + sum(COUNTS.values()) - 3  # Q5, Q8 and Q10 need none

@@ -9,8 +9,8 @@ from rpgcm.tasks.marks import take_marks
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench.cli import load_config
-from workbench.evaluate import evaluate
-from workbench.fewshot import fewshot
+from workbench.scoring.evaluate import evaluate
+from workbench.scoring.fewshot import fewshot
 
 
 @pytest.fixture

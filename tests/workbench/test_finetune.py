@@ -18,11 +18,11 @@ from rpgcm.tasks.module import TaskModule
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench import cli, compare
-from workbench.ask import ask
 from workbench.cli import CONF, load_config
-from workbench.evaluate import evaluate
 from workbench.evergreen import evergreen
 from workbench.finetune import finetune
+from workbench.scoring.ask import ask
+from workbench.scoring.evaluate import evaluate
 
 SAMPLE = ["data.max_train=12", "data.max_test=10", "data.cut=0.8"]
 PAPER_TASKS = {

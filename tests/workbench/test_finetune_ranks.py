@@ -14,9 +14,9 @@ from runkit.launch import launch
 from runkit.layout import Layout
 from runkit.predictions import read_outcomes
 from workbench.cli import load_config
-from workbench.evaluate import evaluate
 from workbench.evergreen import evergreen
 from workbench.finetune import finetune
+from workbench.scoring.evaluate import evaluate
 
 # Each head under another strategy. Spans go through evaluate.py, with an RPGCM.
 STRATEGIES = {"classes": "ddp", "spans": "fsdp2", "choices": "zero3", "evergreen": "zero2"}

@@ -12,7 +12,7 @@ from closeread.reviews import Edit, Review, add_review
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench.cli import load_config
-from workbench.kristeva import kristeva
+from workbench.scoring.kristeva import kristeva
 
 # Q1 to Q11 and then Q1 to Q3 again. The answer is B, and the rankings have two options.
 KINDS = [*TYPES, "Q1", "Q2", "Q3"]

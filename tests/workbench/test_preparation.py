@@ -2,7 +2,7 @@ from transformers import AutoTokenizer
 
 from workbench import preparation
 from workbench.cli import load_config
-from workbench.schema import PrepareConfig
+from workbench.schemas.pretrain import PrepareConfig
 
 
 def test_the_assets_include_the_backbones_tokenizer(small_overrides, small_bert, monkeypatch):

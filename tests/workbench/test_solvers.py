@@ -10,8 +10,8 @@ from closeread.sources import read_questions
 from runkit.errors import UserError
 from runkit.predictions import read_outcomes
 from workbench import answer
-from workbench.ask import ask
 from workbench.cli import CONF, load_config
+from workbench.scoring.ask import ask
 
 PASSAGE = "宋人有耕者，${oc.env:HOME}。\n兔走触株，折颈而死。{0}因释其耒而守株。"
 ROWS = [

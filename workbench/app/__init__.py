@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from runkit.errors import import_extra
 from workbench.app.shelf import Shelf
-from workbench.app_schema import AppConfig
+from workbench.schemas.app import AppConfig
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from runkit.records import read_json
 from workbench.app.shelf import by_its_name
 from workbench.app.widgets import on, say_how_to_set_llm, template
 from workbench.app.workshop import Workshop
-from workbench.build_hrbench import HRBENCH, build_hrbench
+from workbench.builders.hrbench import HRBENCH, build_hrbench
 from workbench.cli import load_config
-from workbench.hrbench_schema import BuildHrbenchConfig
-from workbench.schema import validate
+from workbench.schemas.common import validate
+from workbench.schemas.hrbench import BuildHrbenchConfig
 
 PURPOSE = "Upload a Chinese history paper, and get multiple-select questions on the sources that it quotes."
 

@@ -20,7 +20,7 @@ from workbench.app import answer, chat, evidence, paper, review, sentence
 from workbench.app.shelf import Shelf
 from workbench.app.widgets import template
 from workbench.app.workshop import Workshop
-from workbench.app_schema import AppConfig
+from workbench.schemas.app import AppConfig
 
 log = logging.getLogger(__name__)
 

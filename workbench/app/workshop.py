@@ -11,9 +11,9 @@ from closeread.llm import Asker
 from closeread.questions import Question
 from closeread.solving import Solution, Solver
 from workbench.app.shelf import Shelf
-from workbench.app_schema import AppConfig
 from workbench.llms import open_llm
-from workbench.solvers import open_solver
+from workbench.schemas.app import AppConfig
+from workbench.scoring.solvers import open_solver
 
 
 class Workshop:

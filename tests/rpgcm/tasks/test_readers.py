@@ -8,8 +8,8 @@ from saved_as import any_text, lines, objects, table, tables, write
 from rpgcm.tasks.data import Selection, load_splits
 from rpgcm.tasks.readers import READERS
 from runkit.errors import UserError
-from workbench import task_schema
 from workbench.cli import load_config
+from workbench.schemas import tasks as task_schema
 from workbench.task_files import locate
 
 POEM = {

@@ -13,7 +13,7 @@ from runkit.predictions import PREDICTIONS, write_outcomes
 from runkit.results import Result, markdown, report
 from runkit.run import Run, start_run
 from runkit.run_folder import write_metrics, write_whole
-from workbench.schema import RunConfig
+from workbench.schemas.common import RunConfig
 
 log = logging.getLogger(__name__)
 

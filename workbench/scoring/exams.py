@@ -14,7 +14,7 @@ from hrtune.hrbench import HARD, split_by_year
 from runkit.errors import UserError
 from runkit.records import matching_files, plain
 from workbench.data_sources import locate_source
-from workbench.llm_schema import Exam
+from workbench.schemas.llm import Exam
 
 log = logging.getLogger(__name__)
 

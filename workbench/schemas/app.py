@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from runkit.paths import LocalPath
-from workbench.llm_schema import Llm
-from workbench.schema import Section, Seed
-from workbench.solver_schema import VirtualSolver
-from workbench.task_schema import Folders, ModelName, listed
+from workbench.schemas.common import Folders, ModelName, Section, Seed, listed
+from workbench.schemas.llm import Llm
+from workbench.schemas.solver import VirtualSolver
 
 PageName = Literal["sentence", "evidence", "chat", "paper", "review", "answer"]
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from workbench.llm_schema import Llm
-from workbench.task_schema import SuiteConfig
+from workbench.schemas.llm import Llm
+from workbench.schemas.tasks import SuiteConfig
 
 PAPER_SHOTS = 2
 

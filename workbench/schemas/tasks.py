@@ -1,4 +1,4 @@
-"""The type and range of the keys of fine-tuning, evaluation and EVERGREEN. Their meanings are in conf/."""
+"""The type and range of the keys of fine-tuning and evaluation. Their meanings are in conf/."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,7 +6,20 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 
 from runkit.paths import LocalPath
 from runkit.records import plain
-from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section, Seed
+from workbench.schemas.common import (
+    BaseTrainer,
+    Folders,
+    Fraction,
+    GitSource,
+    ModelName,
+    Name,
+    Names,
+    Optimizer,
+    RunConfig,
+    Section,
+    Seed,
+    listed,
+)
 
 _HEADS = {
     "labelled_texts": "classes",
@@ -29,24 +42,6 @@ _METRICS = {
     "marks": ("f1",),
     "translation": ("bleu", "rouge_l"),
 }
-
-
-def listed(value: object) -> object:
-    """Hydra reads a label such as 1 or true as a number or a boolean."""
-    values = value if isinstance(value, list | tuple) else [] if value is None else [value]
-    return [str(item) if isinstance(item, int | float) else item for item in values]
-
-
-Names = Annotated[list[str], BeforeValidator(listed)]
-Name = Annotated[str, Field(pattern=r"^[\w][\w.-]*$")]
-Folders = Annotated[list[LocalPath], BeforeValidator(listed)]
-ModelName = Annotated[str, Field(min_length=1)]
-
-
-class GitSource(Section):
-    git: str
-    commit: Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
-    folder: str
 
 
 class Columns(Section):
@@ -191,38 +186,3 @@ class EvaluateConfig(SuiteConfig, SupervisedConfig):
         values["run_dir"] = self.run_dir / task.name / f"seed-{seed}"
         values["logger"] = self.logger.model_copy(update={"tags": tags})
         return FinetuneConfig(**values)
-
-
-class EvergreenModel(Encoder):
-    selector: ModelName | None
-    channels: PositiveInt
-    kernel: Annotated[int, Field(ge=1, le=32)]
-    layers: NonNegativeInt
-    heads: PositiveInt
-
-    @model_validator(mode="after")
-    def _heads_divide_channels(self) -> Self:
-        if self.channels % self.heads:
-            raise ValueError("channels must be a multiple of heads")
-        return self
-
-
-class GitFiles(GitSource):
-    files: Annotated[Names, Field(min_length=1)]
-
-
-class QuestionData(Sample):
-    passage: Literal["original", "translation"]
-    train_source: GitFiles
-    test_source: GitFiles
-
-
-class TwoRates(Optimizer):
-    encoder_lr: PositiveFloat
-
-
-class EvergreenConfig(SupervisedConfig):
-    recipe: Literal["evergreen"]
-    model: EvergreenModel
-    data: QuestionData
-    optimizer: TwoRates

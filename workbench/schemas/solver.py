@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from runkit.paths import LocalPath
-from workbench.schema import Section, validate
-from workbench.task_schema import ModelName
+from workbench.schemas.common import ModelName, Section, validate
 
 
 class DirectSolver(Section):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from closeread.llm import Asker
 from closeread.solving import Chooser, Direct, Solver
 from runkit.errors import UserError
-from workbench.solver_schema import DirectSolver, VirtualSolver
+from workbench.schemas.solver import DirectSolver, VirtualSolver
 
 if TYPE_CHECKING:
     from closeread.virtual.solver import Virtual

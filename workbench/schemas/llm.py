@@ -1,4 +1,4 @@
-"""The type and range of the keys of HR-tuning, and of scoring an LLM. Their meanings are in conf/."""
+"""The type and range of the keys of calling an LLM, and of scoring it on an exam. Their meanings are in conf/."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,53 +6,17 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from closeread.llm.credentials import checked_url, read_key
 from runkit.paths import LocalPath
-from workbench.schema import BaseTrainer, Fraction, Optimizer, RunConfig, Section, Seed
-from workbench.solver_schema import SolverConfig
-from workbench.task_schema import Folders, GitSource, ModelName, Name, Names
-
-
-class ChatModel(Section):
-    name: ModelName
-
-
-class Lora(Section):
-    rank: PositiveInt | None
-    alpha: PositiveFloat
-
-
-class Lessons(Section):
-    path: LocalPath | None
-    sets: Annotated[list[Literal["interpretation", "deduction"]], Field(min_length=1)]
-    cite: bool
-    test_year: int | None
-    heldout: Fraction
-    too_long: Literal["drop", "error"]
-
-
-class PackedBatch(Section):
-    length: Annotated[int, Field(ge=16)]
-    size: Annotated[int, Field(ge=1, le=2**12)]
-    tokens: PositiveInt | None
-    workers: NonNegativeInt
-
-
-class ScheduledOptimizer(Optimizer):
-    schedule: Literal["linear", "cosine"]
-
-
-class StepTrainer(BaseTrainer):
-    max_steps: PositiveInt
-    validate_every: PositiveInt
-
-
-class HrtuneConfig(RunConfig):
-    recipe: Literal["hrtune"]
-    model: ChatModel
-    lora: Lora
-    data: Lessons
-    batch: PackedBatch
-    optimizer: ScheduledOptimizer
-    trainer: StepTrainer
+from workbench.schemas.common import (
+    Folders,
+    GitSource,
+    ModelName,
+    Name,
+    Names,
+    RunConfig,
+    Section,
+    Seed,
+)
+from workbench.schemas.solver import SolverConfig
 
 
 class Llm(Section):

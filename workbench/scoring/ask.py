@@ -14,14 +14,14 @@ from runkit.errors import UserError
 from runkit.predictions import Outcome, Prediction
 from runkit.results import Result
 from runkit.splits import at_most
-from workbench.exams import read_exam, subsets
-from workbench.llm_schema import AskConfig
 from workbench.llms import open_llm
-from workbench.publishing import publish, scoring_run
-from workbench.rivals import Rivals
-from workbench.solver_schema import VirtualSolver
-from workbench.solvers import check_solver, open_solver, open_virtual
-from workbench.unanswered import Unanswered
+from workbench.schemas.llm import AskConfig
+from workbench.schemas.solver import VirtualSolver
+from workbench.scoring.exams import read_exam, subsets
+from workbench.scoring.publishing import publish, scoring_run
+from workbench.scoring.rivals import Rivals
+from workbench.scoring.solvers import check_solver, open_solver, open_virtual
+from workbench.scoring.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from runkit.paths import LocalPath
-from workbench.llm_schema import BuildConfig, ExamData, Llm
-from workbench.schema import RunConfig, Section
-from workbench.task_schema import Folders, ModelName, Name
+from workbench.schemas.common import Folders, ModelName, Name, RunConfig, Section
+from workbench.schemas.llm import BuildConfig, ExamData, Llm
 
 
 class Essays(Section):

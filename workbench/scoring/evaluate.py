@@ -22,10 +22,10 @@ from runkit.results import Result
 from runkit.run import start_run
 from runkit.run_folder import check_rerun, is_finished
 from workbench import finetune, supervised
-from workbench.publishing import forget_scores, publish
-from workbench.rivals import Rivals
+from workbench.schemas.tasks import EvaluateConfig, FinetuneConfig
+from workbench.scoring.publishing import forget_scores, publish
+from workbench.scoring.rivals import Rivals
 from workbench.task_files import locate, one_of
-from workbench.task_schema import EvaluateConfig, FinetuneConfig
 
 log = logging.getLogger(__name__)
 

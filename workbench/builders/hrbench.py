@@ -19,8 +19,8 @@ from hrtune.hrbench import HistoryQuestion, from_record, write_hrbench
 from runkit.errors import UserError
 from runkit.records import Record, read_records
 from runkit.run_folder import check_settings, open_run, write_metrics
-from workbench.hrbench_schema import BuildHrbenchConfig
 from workbench.llms import open_llm
+from workbench.schemas.hrbench import BuildHrbenchConfig
 
 log = logging.getLogger(__name__)
 

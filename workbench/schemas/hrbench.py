@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt
 
 from runkit.paths import LocalPath
-from workbench.llm_schema import BuildConfig, Llm
-from workbench.schema import Section
+from workbench.schemas.common import Section
+from workbench.schemas.llm import BuildConfig, Llm
 
 Share = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=20)]

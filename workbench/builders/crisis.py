@@ -27,9 +27,9 @@ from runkit.cache import fingerprint
 from runkit.errors import UserError
 from runkit.run_folder import open_run, write_metrics, write_whole
 from runkit.splits import at_most
-from workbench.crisis_schema import BuildCrisisConfig, PublicSource
 from workbench.data_sources import locate_source, question_files
 from workbench.llms import open_llm
+from workbench.schemas.crisis import BuildCrisisConfig, PublicSource
 
 log = logging.getLogger(__name__)
 

@@ -23,8 +23,8 @@ from closeread.reviews import QUESTIONS, REVIEWS, read_reviews
 from closeread.sources import read_questions
 from runkit.errors import UserError
 from runkit.run_folder import open_run, write_metrics
-from workbench.kristeva_schema import BuildKristevaConfig
 from workbench.llms import open_llm
+from workbench.schemas.kristeva import BuildKristevaConfig
 
 log = logging.getLogger(__name__)
 

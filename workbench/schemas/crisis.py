@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from runkit.paths import LocalPath
-from workbench.llm_schema import BuildConfig, Llm
-from workbench.schema import Section
-from workbench.task_schema import GitFiles
+from workbench.schemas.common import GitFiles, Section
+from workbench.schemas.llm import BuildConfig, Llm
 
 Share = Annotated[float, Field(gt=0, lt=0.5)]
 

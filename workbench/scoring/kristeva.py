@@ -19,11 +19,11 @@ from runkit.errors import UserError
 from runkit.predictions import Outcome, Prediction
 from runkit.results import Result, markdown, report
 from runkit.splits import at_most
-from workbench.kristeva_schema import KristevaConfig
 from workbench.llms import open_llm
-from workbench.publishing import publish, scoring_run
-from workbench.rivals import Rivals
-from workbench.unanswered import Unanswered
+from workbench.schemas.kristeva import KristevaConfig
+from workbench.scoring.publishing import publish, scoring_run
+from workbench.scoring.rivals import Rivals
+from workbench.scoring.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
 

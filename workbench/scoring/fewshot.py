@@ -12,13 +12,13 @@ from runkit.errors import UserError
 from runkit.predictions import Outcome
 from runkit.results import Result
 from runkit.splits import at_most
-from workbench import task_schema
-from workbench.fewshot_schema import FewshotConfig
 from workbench.llms import open_llm
-from workbench.publishing import publish, scoring_run
-from workbench.rivals import Rivals
+from workbench.schemas import tasks as task_schema
+from workbench.schemas.fewshot import FewshotConfig
+from workbench.scoring.publishing import publish, scoring_run
+from workbench.scoring.rivals import Rivals
+from workbench.scoring.unanswered import Unanswered
 from workbench.task_files import locate, one_of
-from workbench.unanswered import Unanswered
 
 log = logging.getLogger(__name__)
 

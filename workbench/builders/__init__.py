@@ -1,0 +1,1 @@
+"""The runs that build a benchmark, a module each."""

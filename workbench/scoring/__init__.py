@@ -1,0 +1,1 @@
+"""The runs that score a model, and what they share."""
