@@ -1,4 +1,4 @@
-"""The type and range of the keys of calling an LLM, and of scoring it on an exam. Their meanings are in conf/."""
+"""The type and range of the keys of an LLM, and of scoring it on an exam. Their meanings are in conf/."""
 
 from typing import Annotated, Any, Literal, Self
 

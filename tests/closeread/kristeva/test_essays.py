@@ -148,7 +148,7 @@ def test_a_long_essay_is_cut_into_parts_with_nothing_lost():
     text = "\n\n".join(["one two three " * 9] * 3 + ["x" * 450])
     parts = Essay("", text, "", "").parts(200)
     assert max(map(len, parts)) <= 200
-    assert parts[0] == "one two three " * 9
+    assert parts[:2] == [" ".join(["one two three"] * 9)] * 2
     assert "".join("".join(parts).split()) == "".join(text.split())
 
 
