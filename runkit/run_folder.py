@@ -65,7 +65,7 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     """`fixed` names the keys, or whole sections, that may not differ from those that the folder records.
 
     A key named "contents" stands for what its section's other keys lead to, such as the text in some files.
-    Those keys may change as long as it does not.
+    Those keys may change as long as it does not. A mapping may gain keys, but a list is compared whole.
     """
     if not (file := folder / "config.yaml").exists():
         raise UserError(f"{file}: missing, so the results beside it cannot be checked: use a new run_dir")
@@ -78,8 +78,9 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     changed = sorted(
         {key for key in before.keys() & now.keys() if before[key] != now[key]} | (nested & {*before, *now})
     )
-    sections = [name.removesuffix(".contents") if name in changed else name for name in fixed]
-    if refused := [key for key in changed if any(f"{key}.".startswith(f"{name}.") for name in sections)]:
+    broken = [name for name in fixed if any(_is_in(key, name) for key in changed)]
+    sections = [name.removesuffix(".contents") for name in broken]
+    if refused := [key for key in changed if any(_is_in(key, name) for name in sections)]:
         refused = ["recipe"] if "recipe" in refused else refused
         details = ", ".join(f"{key} was {before.get(key, 'set')}" for key in refused)
         raise UserError(f"{folder}: cannot resume with other settings ({details}): use a new run_dir")
@@ -103,6 +104,10 @@ def write_whole(file: Path, text: str) -> None:
         stream.flush()
         os.fsync(stream.fileno())  # or a node's crash could leave an empty file under the real name
     partial.replace(file)
+
+
+def _is_in(key: str, section: str) -> bool:
+    return f"{key}.".startswith(f"{section}.")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

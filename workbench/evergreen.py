@@ -59,7 +59,8 @@ def evergreen(config: EvergreenConfig) -> dict[str, float]:
         selector.load(AutoModel)
         Evergreen(encoder, selector, design)
         return _sizes(splits)
-    model = [encoder.signature, selector.signature, config.model.freeze_resnet, vars(design)]
+    model = {"encoder": encoder.signature, "selector": selector.signature, **vars(design)}
+    model["freeze_resnet"] = config.model.freeze_resnet
     record = supervised.describe(config, layout, design.length, len(splits.train), model, splits.signature())
     check_rerun(config.run_dir, record, supervised.FIXED)
     # Ranks that srun started take turns at each question before they meet, so that none times out on another.

@@ -42,3 +42,11 @@ def test_a_resume_names_every_key_that_it_refuses_and_keeps_the_record(saved, ch
 def test_the_same_texts_may_move_and_other_keys_may_change(saved):
     with open_run(saved, CONFIG | {"models": 2, "data": {"path": "b", "contents": "x"}}, FIXED):
         assert "path: b" in (saved / "config.yaml").read_text()
+
+
+def test_contents_may_be_a_mapping_that_gains_keys_but_keeps_its_values(tmp_path):
+    with open_run(tmp_path, {"data": {"path": "a", "contents": {"text": "x"}}}, FIXED):
+        (tmp_path / "checkpoints" / "step-00000001").mkdir(parents=True)
+    check_resume(tmp_path, {"data": {"path": "b", "contents": {"text": "x", "new": 1}}}, FIXED)
+    with pytest.raises(UserError, match=r"\(data.contents.text was x, data.path was a\)"):
+        check_resume(tmp_path, {"data": {"path": "b", "contents": {"text": "y"}}}, FIXED)
