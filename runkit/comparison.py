@@ -33,6 +33,8 @@ class Run:
 
 def load_runs(paths: Sequence[Path]) -> list[Run]:
     """Each path is a run's folder, or holds such folders. Runs are named by where their paths differ."""
+    plots = {path for path in paths if path.is_file() and path.suffix.lower() in (".png", ".pdf", ".svg")}
+    paths = [path for path in paths if path not in plots] or paths  # outputs/* takes in the last comparison's
     folders = list(dict.fromkeys(folder.resolve() for path in paths for folder in _run_folders(path)))
     shared = os.path.commonpath([folder.parent for folder in folders])
     return [_load_run(folder, str(folder.relative_to(shared))) for folder in folders]

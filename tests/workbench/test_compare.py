@@ -49,6 +49,15 @@ def test_a_parent_folder_is_printed_and_plotted_without_torch(runs, tmp_path):
     assert Image.open(tmp_path / "new" / "plot.png").width > 400
 
 
+def test_a_shell_pattern_may_take_in_an_earlier_plot(runs):
+    (runs / "comparison.png").touch()
+    assert [run.name for run in load_runs(sorted(runs.iterdir()))] == [
+        "a [done]",
+        "b_given_more_steps",
+        "刚开始",
+    ]
+
+
 def test_each_run_has_its_own_curve(runs):
     (axes,) = plot_curves(load_runs([runs]), ["train/loss"]).axes
     assert [line.get_xydata().tolist() for line in axes.lines] == [[[1, 9], [2, 8]], [[1, 7], [3, 6]], []]
