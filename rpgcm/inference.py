@@ -41,7 +41,7 @@ def fill_mask(folder: str | Path, text: str, top_k: int = 5) -> list[list[Candid
 def mask_table(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, texts: Sequence[str]) -> Table:
     """A row for each [MASK] of each text."""
     rows = [
-        (text, number, "  ".join(f"{character} {probability:.1%}" for character, probability in candidates))
+        (text, number, "  ".join(f"{c.strip() or repr(c)} {share:.1%}" for c, share in candidates))
         for text in texts
         for number, candidates in enumerate(rank_characters(model, tokenizer, text), 1)
     ]

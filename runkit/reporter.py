@@ -89,7 +89,7 @@ class Reporter(Callback):
                 logger.log_metrics(metrics, step=trainer.global_step)
         shown = (
             f"{name.partition('/')[2]} {value:,.{0 if value >= 100 or isinstance(value, int) else 3}f}"
-            for name, value in metrics.items()
-            if name.startswith(("train/", "val/", "speed/", "memory/"))
+            for name, value in self.latest.items()  # in one order on every line, whatever a batch held first
+            if name in metrics and name.startswith(("train/", "val/", "speed/", "memory/"))
         )
         log.info("%s %d/%d  %s", label, trainer.global_step, trainer.max_steps, "  ".join(shown))

@@ -30,6 +30,7 @@ from closeread.sources import read_questions
 from rpgcm.evergreen.answering import answer
 
 predictions = answer(folder, read_questions(Path("questions.csv")))"""
+_INSTALL = " Install `rpgcm` from its repository or its wheel: it is on no package index."
 _UNPUBLISHED = {"run_dir", "dry_run", "logger", "showcase", "contents", "paper", "paper_llms", "paper_note"}
 _NOT_OF_THE_MODEL = ("train/", "tasks/", "speed/", "memory/", "optimizer/")  # but of its last few steps
 
@@ -73,7 +74,7 @@ def model_card(
         f"# {title}",
         summary,
         "## Loading",
-        "`folder` is the folder that holds this file.",
+        "`folder` is the folder that holds this file." + _INSTALL * (is_rpgcm or recipe == "evergreen"),
         _block("python", _LOAD_EVERGREEN if recipe == "evergreen" else load),
         "## Base model",
         _block("text", _public(base)) if base else "None: the encoder was trained from scratch.",

@@ -8,7 +8,14 @@ from transformers import AutoModel, PreTrainedModel
 
 from closeread.llm import Client, Request
 from rpgcm.encoders import Encoder
-from rpgcm.inference import character_attention, load_export, piece_attention, rank_characters
+from rpgcm.inference import (
+    Candidate,
+    character_attention,
+    load_export,
+    mask_table,
+    piece_attention,
+    rank_characters,
+)
 from runkit.errors import UserError
 
 TEXT = "情[MASK] 😀"
@@ -82,3 +89,9 @@ def test_threads_load_models_one_at_a_time(small_rpgcm, small_bert, small_qwen, 
         jobs = [pool.submit(load_export, small_rpgcm), pool.submit(encoder.load, AutoModel)]
         jobs.append(pool.submit(client.ask, [Request([{"role": "user", "content": "问"}], 1)]))
     assert all(job.result() for job in jobs) and crowds == [0, 0, 0]
+
+
+def test_a_blank_candidate_is_shown_on_its_line(monkeypatch):
+    ranked = [[Candidate("之", 0.5), Candidate("\n", 0.25), Candidate(" ", 0.125)]]
+    monkeypatch.setattr("rpgcm.inference.rank_characters", lambda *_: ranked)
+    assert mask_table(None, None, [TEXT]).rows == [(TEXT, 1, "之 50.0%  '\\n' 25.0%  ' ' 12.5%")]

@@ -121,3 +121,15 @@ def test_a_gpu_that_runs_out_of_memory_is_one_line(tmp_path):
 
     with pytest.raises(UserError, match=r"out of GPU memory: lower batch\.tokens"):
         train(Greedy(), tmp_path)
+
+
+def test_each_line_of_the_log_has_its_metrics_in_one_order(tmp_path, caplog):
+    class Shuffled(Line):
+        def training_step(self, index, _):
+            for name in "ab" if index == 0 else "ba":
+                self.meters.add(f"train/{name}", torch.tensor(1.0))
+            return super().training_step(index, _)
+
+    with caplog.at_level("INFO", "runkit"):
+        train(Shuffled(), tmp_path)
+    assert caplog.text.count("/8  a 1.000  b 1.000  loss") == 4

@@ -46,6 +46,7 @@ def test_an_export_has_its_runs_figures_and_code_that_loads_it(
         assert f"{metrics['val/loss']:.4g}" in card.text and "rank 2" in card.text
     else:
         assert (tmp_path / "run/results.md").read_text() in card.text
+    assert ("Install `rpgcm`" in card.text) == (kind == "evergreen")
     assert card.data.base_model is None
     for file in (file for file in folder.rglob("*.*") if file.suffix != ".safetensors"):
         assert str(tmp_path.parent) not in file.read_text(encoding="utf-8"), file
