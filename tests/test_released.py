@@ -1,0 +1,145 @@
+"""What each release stored opens whole. If one of these fails, add a migration: see docs/formats.md."""
+
+import json
+import shutil
+from dataclasses import astuple
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+import release_samples as samples
+import yaml
+
+from closeread.kristeva.readings import read_readings
+from closeread.llm import Client
+from closeread.questions import Question
+from closeread.reviews import read_reviews
+from closeread.sources import read_questions
+from hrtune.chains import format_chain
+from hrtune.files import read_hrbench
+from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START, WORD_START, find_corpus
+from rpgcm.tasks.network import Card
+from runkit.assets import NpmPackage
+from runkit.history import read_history
+from runkit.predictions import read_outcomes
+from runkit.records import read_json
+from runkit.run_folder import check_resume
+from workbench.preparation import corpus_spec
+
+RELEASES = sorted(Path(__file__).with_name("released").glob("v*"))
+PASSAGE = "学而时习之，不亦说乎？有朋自远方来，不亦乐乎？"
+
+
+@pytest.fixture(autouse=True, params=RELEASES, ids=lambda folder: folder.name)
+def expected(request, tmp_path, monkeypatch):
+    """Works in a copy of a release's samples, with their cache. Gives what that release made of them."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+    monkeypatch.setenv("RPGCM_CACHE", "cache")
+    monkeypatch.setattr(NpmPackage, "fetch", lambda self: pytest.fail(f"{self.name} would be fetched"))
+    return json.loads(Path("expected.json").read_bytes())
+
+
+def cached():
+    return sorted(Path("cache").rglob("*"))
+
+
+@pytest.mark.parametrize("name", samples.EXPORTS)
+def test_an_export_gives_its_recorded_outputs(name, expected):
+    shutil.rmtree("cache")
+    assert samples.EXPORTS[name]() == pytest.approx(expected["exports"][name], abs=2e-4)
+
+
+def test_a_fine_tuned_export_keeps_its_task():
+    card = Card.find("finetune/model")
+    assert (card.head, sorted(card.labels), card.length) == ("classes", ["乙", "甲"], 64)
+    assert card.history.cut and len(card.history.groups) == 6
+
+
+@pytest.mark.parametrize("run", samples.RUNS)
+def test_a_run_resumes_as_it_did_in_its_release(run, expected):
+    before = read_history(Path(run))
+    assert samples.resume(run) == pytest.approx(expected["resumed"][run], rel=1e-3)
+    after = read_history(Path(run))
+    assert list(after)[-4:] == [1, 2, 3, 4]
+    assert after[1] == before[1]  # a step that ran again would have another speed
+
+
+def test_a_checkpoint_with_glyphs_has_the_same_tensors(expected):
+    assert samples.shapes(samples.default_module()) == expected["tensors"]
+
+
+@pytest.mark.parametrize("run", samples.RUNS)
+def test_a_release_may_add_a_key_to_any_section(run):
+    def grown(value):
+        if isinstance(value, dict):
+            return {key: grown(item) for key, item in value.items()} | {"new": 1, "newer": {"key": 1}}
+        return [*map(grown, value)] if isinstance(value, list) else value
+
+    record = yaml.safe_load(Path(run, "config.yaml").read_bytes())
+    check_resume(Path(run), grown(record), fixed=record)
+
+
+def test_a_prepared_corpus_is_found_and_gives_its_texts():
+    found = find_corpus(corpus_spec(samples.recorded_config("pretrain")))
+    named = samples.recorded_config("pretrain", data={"prepared": shutil.move(found.folder, "moved")})
+    corpus, text = find_corpus(corpus_spec(named)), ""
+    for split in ("train", "heldout"):
+        for value in corpus.stream(split, "classics").read(0, 1000).tolist():
+            text += "\n" if value & DOCUMENT_START else " " if value & WORD_START else ""
+            text += chr(value & CODE_POINT)
+    written = [row["text"] for _, row in read_json(Path("inputs/texts/analects.jsonl"))]
+    assert sorted(text.replace(" ", "").split()) == sorted(written)
+    assert "\n己所不欲 ， 勿施于人 。" in text
+
+
+def test_embeddings_and_evidence_are_found_in_the_cache(expected):
+    before = cached()
+    assert samples.embedding() == expected["embedding"]
+    assert samples.answers("evergreen/model") == pytest.approx(expected["exports"]["evergreen"], abs=2e-4)
+    assert cached() == before
+
+
+def test_replies_are_found_in_the_cache(expected):
+    with patch("closeread.llm.server.Server.answer", side_effect=AssertionError("asked again")):
+        [reply] = Client(model="served", base_url=expected["base_url"]).ask([samples.REQUEST])
+    assert astuple(reply)[:6] == ("不亦说乎", "complete", 7, 3, "", True)
+    [reply] = Client(model="inputs/chat", accelerator="cpu", precision="32-true").ask([samples.WITH_LOGPROBS])
+    assert reply.cached and [reply.text, reply.logprobs] == expected["local_reply"]
+
+
+def test_questions_and_their_reviews():
+    [question] = read_questions(Path("records/questions.jsonl"))
+    options = ("高兴", "说话", "A. 劝说", "脱落")
+    extras = {"tags": {"difficulty": "simple"}, "background": {"people": "孔子"}}
+    assert question == Question("q1", "“说”指什么？", options, "A", PASSAGE, "学了又按时温习。", **extras)
+    assert question.group == "学而"
+    [[edited, blind]] = read_reviews(Path("records/reviews.jsonl"), [question])
+    assert (edited.reviewer, edited.difficulty, edited.reliability, edited.comment) == ("甲", 1, 3, "改问")
+    assert [*edited.edit.model_dump().values()][:4] == [PASSAGE, "“乐”指什么？", ("音乐", "快乐"), "B"]
+    assert (blind.verdict, blind.answer, blind.time.year) == ("answer", "C", 2025)
+
+
+def test_hrbench_questions():
+    [question] = read_hrbench(Path("records/hrbench.jsonl"))
+    assert question.sources == ("温故而知新，可以为师矣。",)
+    assert (question.options, question.answer) == (("温习有益。", "温习无益。"), "A")
+    assert (question.paper, question.year, question.difficulty, question.reliability) == ("论学", 2021, 2, 3)
+    assert question.provenance == {"model": "m"}
+    assert format_chain(question.chains[1]).replace(" ", "") == "孔子重视温习（史料1）->并非无益（选项B错误）"
+
+
+def test_a_builders_notes():
+    reading = read_readings(Path("records/readings.jsonl"))["e1"]
+    [feature], [context], [link] = reading.features, reading.contexts, reading.links
+    assert (feature.type, feature.location, feature.significance) == ("anaphora", "不亦", "c")
+    assert (context.elements, link.connection, reading.dropped) == ("d", "e", [("left blank", "link")])
+    [(_, row)] = read_json(Path("records/dropped.jsonl"))
+    assert (row["stage"], row["item"], row["reason"]) == ("reading", "q2", "too short")
+
+
+def test_predictions():
+    [first], [second] = read_outcomes(Path("records"))["names"].seeds
+    assert (first.gold, first.predicted, second.predicted) == (((0, 2, "PER"),), (), ((0, 1, "PER"),))
+    assert first.details == {"text": "孔子曰"}
+    [[scored]] = read_outcomes(Path("evergreen"))["exam"].seeds
+    assert (scored.id, scored.gold) == ("q1", "A")
