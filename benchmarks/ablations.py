@@ -1,6 +1,7 @@
 """What RPGCM's parts are worth: pretrain each trial of conf/sweep/ablations.yaml, fine-tune it, and tabulate.
 
-    python -m benchmarks.ablations outputs/ablations [overrides of train.py, such as experiment=rpgcm_base]
+    python -m benchmarks.ablations outputs/ablations [overrides of train.py]
+    python -m benchmarks.ablations outputs/base experiment=rpgcm_base --task task=evahan
 
 `ablation=a,b` and `seed=0,1` replace the file's lists, and `ablation=backbone` is `model.backbone` as it is.
 The same command resumes. The table covers every finished trial in the folder, so machines can share the work.
@@ -52,16 +53,14 @@ def run_trials(folder: Path, overrides: list[str], task: list[str]) -> None:
         trial = folder / f"ablation-{ablation}+seed-{seed}"  # as --multirun names it
         own = "character_bert" if ablation == "backbone" else ablation
         config = load_config([*shared, f"ablation={own}", f"seed={seed}", f"run_dir={trial}"])
-        if not (trial / "metrics.json").exists():
-            if ablation == "backbone":
-                trial.mkdir(parents=True, exist_ok=True)
-                write_metrics(trial, score_backbone(config))
-            else:
-                run_recipe(config)
+        if ablation == "backbone":
+            trial.mkdir(parents=True, exist_ok=True)
+            write_metrics(trial, score_backbone(config))
+        else:
+            run_recipe(config)  # a finished run is not trained again, and one with other settings is refused
         model = config.model.backbone if ablation == "backbone" else trial / "model"
-        if not (trial / "task" / "metrics.json").exists():
-            tuning = ["experiment=finetune", f"model.name={model}", *logger, *task]
-            run_recipe(load_config([*tuning, f"seed={seed}", f"run_dir={trial / 'task'}"]))
+        tuning = ["experiment=finetune", f"model.name={model}", *logger, *task]
+        run_recipe(load_config([*tuning, f"seed={seed}", f"run_dir={trial / 'task'}"]))
 
 
 def read_trials(folder: Path) -> dict[str, list[dict[str, float]]]:

@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from rpgcm.encoders import quiet_transformers
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.lexicon import Lexicon
@@ -37,13 +38,17 @@ class _BackboneObjective(nn.Module):
 @torch.no_grad()
 def score_backbone(config: TrainConfig) -> dict[str, float]:
     """Under `ablation=character_bert`, whose pieces are characters. Its losses would be infinite."""
+    quiet_transformers()
     if config.model.backbone is None:
         raise UserError("ablation=backbone needs model.backbone")
+    backbone = Backbone(config.model.backbone)
+    if config.batch.length > (limit := backbone.config.max_position_embeddings):
+        raise UserError(f"ablation=backbone needs batch.length={limit} or less, since it reads no more")
     corpus = prepare_corpus(corpus_spec(config))
     lexicon = Lexicon.load(prepare_lexicon(config, corpus))
     validation = build_data(config, corpus, lexicon, load_loans(config.loans.source)).validation
     module = build_module(config, build_model(config, corpus, lexicon, load_weights=False), lexicon)
-    module.add_module("objective", _BackboneObjective(Backbone(config.model.backbone), lexicon.vocabulary))
+    module.add_module("objective", _BackboneObjective(backbone, lexicon.vocabulary))
     for index in range(len(validation)):
         if len((batch := validation[index]).labels["character"]):  # it has no head for a loan that is shown
             module.validation_step(batch, index)

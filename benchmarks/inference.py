@@ -63,7 +63,7 @@ def main() -> None:
     count, length = config.batch.rows_at_once, config.batch.length
     rows = texts(config, corpus, MIXED * count)
     cases = {  # the texts, and the rounds
-        "full rows": ([row * 2 for row in rows[:count]], arguments.rounds),
+        "full rows": ([(row * 2)[: length - 2] for row in rows[:count]], arguments.rounds),
         "mixed lengths": (
             [row[: len(row) * n // (MIXED * len(rows))] for n, row in enumerate(rows, 1)],
             arguments.rounds,
@@ -80,10 +80,10 @@ def main() -> None:
         export, peer = Path(temporary, "rpgcm"), Path(temporary, "bert")
         model = build_model(config, corpus, lexicon, load_weights=False)
         model.save_pretrained(export)
-        save_bert(model.config, length, peer)
+        save_bert(model.config, 2 * length, peer)
         tokenizer = RpgcmTokenizer.from_vocabulary(lexicon.vocabulary, length)
         for case, (inputs, rounds) in cases.items():
-            batch = dict(tokenizer(inputs, padding=True, truncation=True, return_tensors="pt"))
+            batch = dict(tokenizer(inputs, padding=True, return_tensors="pt"))
             characters = first_pieces(batch, torch.from_numpy(lexicon.vocabulary.starts))
             bert = load(peer, add_pooling_layer=False)
             calls = {
@@ -92,7 +92,7 @@ def main() -> None:
                 "characters": partial(forward, bert, characters),
             }
             cold, warm = take_turns(calls, 1), take_turns(calls, rounds)
-            mask = batch["attention_mask"]
+            mask = (characters if config.model.pool_pieces else batch)["attention_mask"]
             table.append(
                 [
                     f"{case}: {len(mask)} x {mask.shape[1]}, {mask.float().mean():.0%} real",

@@ -4,3 +4,6 @@ defaults: [full, _self_]
 
 model:
   pool_pieces: true
+  position_unit: character
+masking:
+  collapse: true

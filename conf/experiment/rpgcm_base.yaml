@@ -4,4 +4,4 @@ name: rpgcm_base
 batch:
   length: 2048
   rows: 64
-  micro_rows: 16 # about 19 GiB; fewer leave a GPU waiting for Python
+  micro_rows: 16 # fewer leave a GPU waiting for Python

@@ -61,7 +61,7 @@ class RpgcmConfig(PreTrainedConfig):
             if getattr(self, key) not in choices:
                 raise ValueError(f"{key} is {getattr(self, key)!r}, not one of {', '.join(choices)}")
         if self.pool_pieces and self.position_unit != "character":
-            raise ValueError("pool_pieces needs position_unit=character: set pool_pieces=false")
+            raise ValueError("position_unit=piece needs pool_pieces=false")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must be an even multiple of num_attention_heads")
         if not all(0 < layer < self.num_hidden_layers for layer in self.fusion_layers):

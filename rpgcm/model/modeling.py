@@ -25,6 +25,7 @@ from rpgcm.model.fusion import ContextFusion, InputFusion
 from rpgcm.model.kernels import Dropout
 from rpgcm.model.packing import Packed, PackedAttention
 from rpgcm.model.pooling import Pooling
+from rpgcm.tokenization.vocabulary import FIRST_BYTE
 
 
 @dataclass
@@ -117,9 +118,10 @@ class RpgcmModel(RpgcmPreTrainedModel):
         real = (
             torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         )
-        counted = (
-            real & self.embeddings.starts[input_ids] if self.config.position_unit == "character" else real
-        )
+        counted = real
+        if self.config.position_unit == "character":
+            # A window may begin inside a character, whose stray pieces are no part of the [CLS] before them.
+            counted = real & (self.embeddings.starts[input_ids] | (input_ids < FIRST_BYTE).roll(1, 1))
         positions = (counted.cumsum(1) - 1).clamp(min=0)[real]
         if (needed := int(positions.max()) + 1) > (limit := self.config.max_position_embeddings):
             raise ValueError(f"the input has {needed} positions and the model {limit}: pass truncation=True")

@@ -53,7 +53,7 @@ def test_a_resume_with_another_model_or_other_data_names_the_keys(small_override
     assert start("trainer.max_steps=0", f"data.path={copy}")["step"] == 1  # the same texts elsewhere
     assert (run_dir / "config.yaml").read_bytes() == record
     with pytest.raises(UserError, match=r"batch\.rows was 4, model\.fusion was dynamic"):
-        start("ablation=sum", "batch.rows=8")
+        start("model.fusion=sum", "batch.rows=8")
     min(copy.iterdir()).rename(copy / "龜.txt")  # the same texts in another order
     with pytest.raises(UserError, match=f"data.contents was .*, data.path was {texts}"):
         start(f"data.path={copy}")

@@ -65,3 +65,10 @@ def test_the_flops_behind_mfu_are_close_to_pytorchs_count(assemble):
     with FlopCounterMode(display=False) as counter:
         run.module.training_step(batch, 0).backward()
     assert 0.85 < training_flops(run.model.config, batch) / counter.get_total_flops() <= 1
+
+
+@pytest.mark.parametrize("override", ["model.position_unit=piece", "masking.collapse=false"])
+def test_what_pooling_cannot_do_is_refused(override):
+    with pytest.raises(UserError, match=f"{override} needs model.pool_pieces=false"):
+        load_config(["experiment=rpgcm_base", override])
+    assert load_config(["experiment=rpgcm_paper", "ablation=pooled"]).model.pool_pieces

@@ -160,6 +160,14 @@ class TrainConfig(RunConfig):
             )
         return self
 
+    @model_validator(mode="after")
+    def _pools_only_what_it_can(self) -> Self:
+        if self.model.pool_pieces and self.model.position_unit == "piece":
+            raise ValueError("model.position_unit=piece needs model.pool_pieces=false")
+        if self.model.pool_pieces and not self.masking.collapse:  # one state cannot name several pieces
+            raise ValueError("masking.collapse=false needs model.pool_pieces=false")
+        return self
+
 
 class PrepareConfig(TrainConfig):
     job: Literal["assets", "corpus", "tokenizer"]

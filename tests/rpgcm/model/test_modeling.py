@@ -66,6 +66,12 @@ def test_pooling_is_the_plain_model_on_each_characters_mean(assemble, tokenizer)
     assert len(output.last_hidden_state[0].unique(dim=0)) == 6
 
 
+def test_a_window_that_starts_inside_a_character_leaves_cls_alone(run, tokenizer):
+    ids = tokenizer("情人", return_tensors="pt")["input_ids"]
+    output = run.model.rpgcm.eval()(torch.cat([ids[:, :1], ids[:, 2:]], dim=1)).last_hidden_state[0]
+    assert len(output.unique(dim=0)) == 4
+
+
 def test_from_scratch_each_rotary_head_starts_at_its_own_neighbour(assemble, tokenizer):
     model = assemble(
         "model.position_encoding=rotary", "model.hidden_size=128", "model.num_attention_heads=4"
@@ -108,7 +114,8 @@ def test_each_head_loads_and_learns(export, tokenizer, head):
     batch = dict(tokenizer(SENTENCES, return_tensors="pt", padding=True))
     labels = torch.tensor([0, 1])
     if head == "TokenClassification":
-        labels = (batch["input_ids"] % 2).masked_fill(batch["attention_mask"] == 0, -100)
+        firsts = model.rpgcm.embeddings.starts[batch["input_ids"]] & batch["attention_mask"].bool()
+        labels = (batch["input_ids"] % 2).masked_fill(~firsts, -100)
     elif head == "MultipleChoice":
         batch = {name: torch.stack([values, values.flip(0)]) for name, values in batch.items()}
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)

@@ -50,7 +50,10 @@ def test_the_fast_path_has_the_naive_paths_loss_and_gradients(assemble, variant)
 
 
 def test_the_gradient_does_not_depend_on_how_a_step_is_split(assemble):
-    whole, split = awake(assemble()), awake(assemble("batch.micro_rows=1"))
+    whole, split = (
+        awake(assemble("ablation=pooled")),
+        awake(assemble("ablation=pooled", "batch.micro_rows=1")),
+    )
     split.module.load_state_dict(whole.module.state_dict())
     parts = [split.data.train[index] for index in range(4)]
     assert_same(gradients(split.module, *parts), gradients(whole.module, whole.data.train[0]))
@@ -61,7 +64,7 @@ def test_checkpointing_and_compiling_change_no_gradient(assemble, option):
     dropout = f"model.attention_probs_dropout_prob={0.1 * ('checkpointing' in option)}"
     results = []
     for overrides in ([dropout], [dropout, option]):
-        run = awake(assemble(*overrides))  # seeds the generator, and so the dropout
+        run = awake(assemble("ablation=pooled", *overrides))  # seeds the generator, and so the dropout
         results.append(gradients(run.module, run.data.train[0]))
     assert_same(*results)
 
