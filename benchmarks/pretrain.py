@@ -144,7 +144,9 @@ def main() -> None:
     def rates(name: str, unit: str) -> list[float]:
         return [getattr(step, unit) / took for step, took in zip(timed[name], seconds[name], strict=True)]
 
-    peak, shape = peak_flops(torch.device(device), precision), config.batch
+    # The best of many tries, since a low one would flatter every candidate.
+    peak = max(peak_flops.__wrapped__(torch.device(device), precision) for _ in range(50))
+    shape = config.batch
     print(
         f"{device}, {precision}, peak {peak / 1e9:,.0f} GFLOPS; {shape.rows_at_once} rows of {shape.length}"
     )
