@@ -36,7 +36,6 @@ COLUMNS = {  # heading -> metric, and its format
     "loan, shown": ("val/loan_accuracy", ".1%"),
     "loan, masked": ("val/masked_loan_accuracy", ".1%"),
     "task": ("task", ".1%"),
-    "seconds": ("train/seconds", ".0f"),
 }
 
 
