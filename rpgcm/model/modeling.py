@@ -150,7 +150,7 @@ class RpgcmModel(RpgcmPreTrainedModel):
         fused, input_weights = self.input_fusion(features)
         hidden, feature_rows = fused.index_select(0, rows), cast(Tensor | None, rows)
         positions, token_types, lengths = packed.positions, packed.token_types, packed.lengths
-        if pooling := Pooling(packed) if self.config.pool_pieces else None:
+        if pooling := Pooling(packed, rounded=self.training) if self.config.pool_pieces else None:
             hidden, lengths = pooling.mean(hidden), pooling.lengths
             positions, token_types = positions[pooling.firsts], token_types[pooling.firsts]
             if self.context_fusions:
