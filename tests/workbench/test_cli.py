@@ -23,9 +23,15 @@ def test_all_three_losses_fall_and_are_logged_apart(small_overrides, tmp_path):
     overrides = [
         "trainer.max_steps=150",
         "trainer.log_every=50",
-        "loans.per_row=2",
+        "loans.per_row=0.5",
         "batch.workers=1",
         "optimizer.lr=5e-3",
+        # The head starts at the characters' frequencies. So short a run needs these to get beyond them.
+        "model.position_encoding=rotary",
+        "model.pre_norm=true",
+        "model.initializer_range=0.1",
+        "masking.rate=0.3",
+        "batch.rows=12",
         *QUICK,
     ]
     pretrain(load_config([*small_overrides, *overrides, f"run_dir={tmp_path}"]))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rpgcm.model.backbone import Backbone
+from rpgcm.model.backbone import Backbone, start_from_bert
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm.tokenization.vocabulary import code_points
 from runkit.errors import UserError
@@ -50,20 +50,19 @@ def test_the_papers_start_has_random_pieces_and_stretched_positions(assemble, be
 
 
 def test_pooled_pieces_are_fitted_to_their_characters_rows(assemble, small_bert):
-    rows, ids = Backbone(str(small_bert)).load().get_input_embeddings().weight, Backbone(BERT).tokenizer.vocab
-    errors = []
+    backbone = Backbone(str(small_bert))
+    bert, ids = backbone.load(), backbone.tokenizer.vocab
+    rows, errors = bert.get_input_embeddings().weight, []
     for pooled in ("true", "false"):
-        run = assemble(f"model.backbone={small_bert}", f"model.pool_pieces={pooled}")
-        vocabulary, pieces = run.lexicon.vocabulary, run.model.rpgcm.embeddings.pieces.weight
+        run = assemble(f"model.pool_pieces={pooled}")
+        vocabulary, counts = run.lexicon.vocabulary, run.corpus.character_counts
+        start_from_bert(run.model, vocabulary, bert, backbone.tokenizer, counts=counts)
+        pieces = run.model.rpgcm.embeddings.pieces.weight
+        means = {
+            c: pieces[vocabulary.piece_ids[vocabulary.encode(code_points(c))[0]]].mean(0) for c in counts
+        }
         errors.append(
-            sum(
-                count
-                * (pieces[vocabulary.piece_ids[vocabulary.encode(code_points(c))[0]]].mean(0) - rows[ids[c]])
-                .square()
-                .sum()
-                for c, count in run.corpus.character_counts.items()
-                if c in ids
-            )
+            sum(n * (means[c] - rows[ids[c]]).square().sum() for c, n in counts.items() if c in ids)
         )
     assert errors[0] < 0.5 * errors[1]
 
