@@ -28,7 +28,7 @@ from runkit.machine import DTYPES, keep_freed_memory, peak_flops, pick_accelerat
 from workbench.assembly import build_data, build_model, build_module
 from workbench.cli import load_config
 
-WARM_UP = 1
+WARM_UP = 2  # the heap grows until the optimizer has its state and a second step has run beside it
 
 
 @dataclass

@@ -30,10 +30,17 @@ class Layer(GradientCheckpointingLayer):
         self.dropout = Dropout(config.hidden_dropout_prob)
 
     def forward(
-        self, hidden: Tensor, attend: Callable[[Tensor, float], Tensor], rotation: Tensor | None
+        self,
+        hidden: Tensor,
+        attend: Callable[[Tensor, float], Tensor],
+        rotation: Tensor | None,
+        *,
+        wanted: Tensor | None = None,
     ) -> Tensor:
-        """`hidden` is [T, D]; `attend` is the batch's `PackedAttention`."""
+        """`hidden` is [T, D]; `attend` is the batch's `PackedAttention`. Returns rows `wanted`, or all."""
         context = attend(self.before_attention(hidden, rotation), self.attention_dropout * self.training)
+        if wanted is not None:
+            hidden, context = hidden.index_select(0, wanted), context.index_select(0, wanted)
         return self.after_attention(hidden, context)
 
     def before_attention(self, hidden: Tensor, rotation: Tensor | None) -> Tensor:

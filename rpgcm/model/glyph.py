@@ -1,11 +1,12 @@
 """ResNet18 over 24x24 pictures.
 
 It computes what torchvision's network computes with BatchNorm frozen, in less work: each BatchNorm is folded
-into its convolution, and the last stage, whose feature map is 1x1, keeps only the taps that see the image.
+into its convolution, and the last two stages, whose feature maps are 2x2 and 1x1, use only the taps that see
+the image.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -60,13 +61,28 @@ class GlyphEncoder(TableEncoder):
                 _fold(ours.shortcut, *theirs.downsample)
 
 
+class _Convolution(nn.Conv2d):
+    """Where every output sees the whole map, it is one matrix product, which a CPU trains far faster."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        size, kernel = x.shape[-1], self.kernel_size[0]
+        if size > min(kernel, 2):
+            return super().forward(x)
+        corners = range(kernel - size, -1, -1)  # of the taps that meet the map, for each output row or column
+        weight = self.weight.permute(0, 2, 3, 1)
+        taps = torch.cat([weight[:, i : i + size, j : j + size] for i in corners for j in corners])
+        bias = cast(Tensor, self.bias).repeat(len(corners) ** 2)
+        y = F.linear(x.permute(0, 2, 3, 1).flatten(1), taps.flatten(1), bias)
+        return y.unflatten(1, (len(corners), len(corners), -1)).permute(0, 3, 1, 2)
+
+
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernels: tuple[int, int] = (3, 3)) -> None:
         super().__init__()
         stride = outputs // inputs
-        self.first = nn.Conv2d(inputs, outputs, kernels[0], stride, padding=kernels[0] // 3)
-        self.second = nn.Conv2d(outputs, outputs, kernels[1], padding=kernels[1] // 3)
-        self.shortcut = nn.Conv2d(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+        self.first = _Convolution(inputs, outputs, kernels[0], stride, padding=kernels[0] // 3)
+        self.second = _Convolution(outputs, outputs, kernels[1], padding=kernels[1] // 3)
+        self.shortcut = _Convolution(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.second(self.first(x).relu()) + self.shortcut(x)).relu()

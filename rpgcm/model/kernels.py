@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -70,8 +71,9 @@ def dropout(x: Tensor, p: float) -> Tensor:
     if not x.is_cpu or torch.compiler.is_compiling():
         return F.dropout(x, p)
     # The CPU's generator is serial, and F.dropout spends 64 of its bits on every element. 16 are enough.
-    words = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: x.numel()].view(x.shape)
+    # NumPy's makes them twice as fast. PyTorch's seeds it, so a resume or a recomputation draws the same.
+    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
+    draws = torch.from_numpy(words.view(np.int16))[: x.numel()].view(x.shape)
     # Kept elements are those at or above the threshold. Clamping finds them without a slow bool tensor.
     threshold = min(max(round(p * 2**16), 1), 2**16 - 1) - 2**15
     kept = draws.clamp_(threshold - 1, threshold).sub_(threshold - 1)

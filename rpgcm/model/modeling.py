@@ -144,15 +144,24 @@ class RpgcmModel(RpgcmPreTrainedModel):
         )
 
     def encode(
-        self, packed: Packed, features: Tensor, rows: Tensor, keep_states: bool = False
+        self,
+        packed: Packed,
+        features: Tensor,
+        rows: Tensor,
+        keep_states: bool = False,
+        wanted: Tensor | None = None,
     ) -> RpgcmOutput:
-        """Encode packed sequences, given what `self.embeddings` returned for their inputs."""
+        """Encode packed sequences, given what `self.embeddings` returned for their inputs.
+
+        With `wanted` [n], the last state is that of those pieces alone, which saves most of the last layer.
+        """
         fused, input_weights = self.input_fusion(features)
         hidden, feature_rows = fused.index_select(0, rows), cast(Tensor | None, rows)
         positions, token_types, lengths = packed.positions, packed.token_types, packed.lengths
         if pooling := Pooling(packed, rounded=self.training) if self.config.pool_pieces else None:
             hidden, lengths = pooling.mean(hidden), pooling.lengths
             positions, token_types = positions[pooling.firsts], token_types[pooling.firsts]
+            wanted = None if wanted is None else pooling.owners[wanted]
             if self.context_fusions:
                 features, feature_rows = pooling.mean(features.index_select(0, rows)), None
 
@@ -176,8 +185,10 @@ class RpgcmModel(RpgcmPreTrainedModel):
             if str(index) in self.context_fusions:
                 hidden, context_weights = self.context_fusions[str(index)](hidden, features, feature_rows)
                 weights.append(by_piece(context_weights))
-            hidden = layer(hidden, attend, rotation)
-        hidden = by_piece(self.final_norm(hidden))
+            hidden = layer(hidden, attend, rotation, wanted=wanted if layer is self.layers[-1] else None)
+        hidden = self.final_norm(hidden)
+        if wanted is None:
+            hidden = by_piece(hidden)
         return RpgcmOutput(
             last_hidden_state=hidden,
             hidden_states=(*states, hidden) if keep_states else None,

@@ -73,4 +73,6 @@ def training_flops(config: RpgcmConfig, batch: Batch) -> int:
     dense = sum(lengths) * size * (4 * size + 2 * config.intermediate_size)
     attention = 2 * size * sum(length**2 for length in lengths)
     head = len(batch.where["character"]) * size * (size + config.num_characters)
-    return 6 * (config.num_hidden_layers * (dense + attention) + head)
+    unread = max(sum(lengths) - sum(map(len, batch.where.values())), 0)  # the last layer skips these
+    skipped = unread * size * (size + 2 * config.intermediate_size)
+    return 6 * (config.num_hidden_layers * (dense + attention) - skipped + head)

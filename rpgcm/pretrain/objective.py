@@ -67,18 +67,12 @@ class Objective(nn.Module):
         candidate_inputs = encoder.embeddings.inputs[candidates[candidates != PAD]]
         features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
         text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
-        hidden = encoder.encode(packed, features, text_rows).last_hidden_state
         candidate_pieces = encoder.input_fusion(features[pad_rows(candidate_rows)])[0][: len(candidate_rows)]
 
         # A task with no targets still runs, on zero rows, so that every parameter always has a gradient.
         where = [pad_rows(indices) for indices in batch.where.values()]
-        at = dict(
-            zip(
-                batch.where,
-                hidden.index_select(0, torch.cat(where)).split(list(map(len, where))),
-                strict=True,
-            )
-        )
+        hidden = encoder.encode(packed, features, text_rows, wanted=torch.cat(where)).last_hidden_state
+        at = dict(zip(batch.where, hidden.split(list(map(len, where))), strict=True))
         labels = batch.labels
         return {
             "character": classify(self.character_logits(at["character"]), labels["character"]),

@@ -53,6 +53,13 @@ def test_dropout_drops_its_share_in_every_column_and_keeps_the_mean(p):
     assert output.unique().tolist() == pytest.approx([0, 1 / (1 - p)])
 
 
+def test_dropout_follows_pytorchs_generator():
+    ones, state = torch.ones(1000), torch.get_rng_state()
+    first, second = dropout(ones, 0.5), dropout(ones, 0.5)
+    torch.set_rng_state(state)
+    assert dropout(ones, 0.5).equal(first) and not first.equal(second)
+
+
 def test_rotary_scores_depend_on_distance_alone_and_values_are_not_turned(run):
     layer, hidden = Layer(run.model.config), torch.randn(2, 32)
 

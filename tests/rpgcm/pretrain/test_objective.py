@@ -94,6 +94,18 @@ def test_no_attention_crosses_documents(assemble):
     assert not torch.allclose(before[1][1], after[1][1])
 
 
+@pytest.mark.parametrize("pooled", [True, False])
+def test_the_last_layer_gives_the_wanted_pieces_what_it_would_give_them_among_all(assemble, pooled):
+    run = awake(assemble(f"model.pool_pieces={pooled}"))
+    packed, encoder = run.data.train[0].packed, run.model.rpgcm
+    wanted = torch.randint(len(packed.inputs), (40,))
+    embedded = encoder.embeddings(packed.inputs)
+    torch.testing.assert_close(
+        encoder.encode(packed, *embedded, wanted=wanted).last_hidden_state,
+        encoder.encode(packed, *embedded).last_hidden_state[wanted],
+    )
+
+
 def test_the_pinyin_loss_accepts_any_of_a_characters_readings(assemble, tokenizer):
     run = assemble()
     objective, symbols = run.module.objective, run.lexicon.pinyin_symbols
