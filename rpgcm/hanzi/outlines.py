@@ -28,23 +28,34 @@ def read_outlines(file: Path) -> list[np.ndarray]:
 
 def _polygon(path: str) -> np.ndarray:
     """Flatten a path of absolute M, L, Q and C commands, each a Bézier curve from the last point."""
-    points: list[np.ndarray] = []
-    for command, numbers in _COMMAND.findall(path):
-        controls = np.array(numbers.replace(",", " ").split(), dtype=float).reshape(-1, 2)
-        if len(controls) != _POINTS.get(command):
-            raise ValueError(f"unsupported path command {command}, with {len(controls)} point(s)")
-        if not (abs(controls) <= 4 * _EM).all():
-            raise ValueError("a point is far outside the square")
-        if command in "QC":
-            controls = _bernstein(len(controls)) @ np.concatenate([points[-1][-1:], controls])
-        points.append(controls)
-    if len(outline := np.concatenate(points)) < 2:
+    numbers: list[str] = []
+    ends, degrees = [], []
+    for command, arguments in _COMMAND.findall(path):
+        found = arguments.replace(",", " ").split()
+        if len(found) / 2 != (degree := _POINTS.get(command)):
+            raise ValueError(f"unsupported path command {command}, with {len(found) / 2:g} point(s)")
+        if degree > 1 and not numbers:
+            raise ValueError("a stroke starts with a curve")
+        numbers += found
+        ends.append(len(numbers) // 2)
+        degrees.append(degree)
+    controls = np.array(numbers, dtype=float).reshape(-1, 2)
+    if not (abs(controls) <= 4 * _EM).all():
+        raise ValueError("a point is far outside the square")
+    if len(controls) < 2:
         raise ValueError("a stroke has no outline")
+    latest = controls[np.maximum(np.array(ends)[:, None] + np.arange(-4, 0), 0)]  # [commands, 4, 2]
+    weights = _weights()[degrees]
+    outline = (weights @ latest)[weights.any(-1)]
     return (outline * [1, -1] + [0, _BASELINE]) / _EM
 
 
 @cache
-def _bernstein(degree: int) -> np.ndarray:
-    t = np.linspace(0, 1, 5)[1:, None]
-    k = np.arange(degree + 1)
-    return {2: [1, 2, 1], 3: [1, 3, 3, 1]}[degree] * t**k * (1 - t) ** (degree - k)
+def _weights() -> np.ndarray:
+    """[degree, 4 points drawn, the 4 latest control points]. A line draws only its end, and Z nothing."""
+    weights, t = np.zeros((4, 4, 4)), np.linspace(0, 1, 5)[1:, None]
+    weights[1, -1, -1] = 1
+    for degree, binomials in ((2, [1, 2, 1]), (3, [1, 3, 3, 1])):
+        k = np.arange(degree + 1)
+        weights[degree, :, -len(k) :] = binomials * t**k * (1 - t) ** (degree - k)
+    return weights

@@ -22,6 +22,14 @@ def test_a_broken_outline_file_is_named(tmp_path, strokes):
         outlines(tmp_path, json.dumps({"strokes": strokes}))
 
 
+def test_each_curve_starts_where_the_last_command_ended(tmp_path):
+    (polygon,) = outlines(
+        tmp_path, '{"strokes": ["M 0 900 Q 64 900 64 836 L 0 836 C 0 772 64 772 64 708 Z"]}'
+    )
+    quadratic, cubic = [[28, 4], [48, 16], [60, 36], [64, 64]], [[10, 102], [32, 128], [54, 154], [64, 192]]
+    assert (1024 * polygon).tolist() == [[0, 0], *quadratic, [0, 64], *cubic]
+
+
 def test_an_outline_file_has_a_size_limit(tmp_path):
     content = '{"strokes": ["M 0 900 L 512,-124 Z"]}'
     assert outlines(tmp_path, content.ljust(MAX_BYTES))[0].tolist() == [[0, 0], [0.5, 1]]
