@@ -100,7 +100,7 @@ def test_each_head_overfits_a_batch_and_answers_alike_in_any_batch(encoder, para
         for name, weight in network.named_parameters()
         if weight.requires_grad_(".glyph." not in name).requires_grad
     ]
-    optimizer = torch.optim.Adam(trained, 5e-3)
+    optimizer = torch.optim.Adam(trained, 2e-3)  # at 5e-3, whether it settles depends on the CPU
     for _ in range(400):
         loss = torch.nn.functional.cross_entropy(logits := network(batch), batch["targets"])
         if loss < 0.1 and (logits.argmax(-1) == batch["targets"]).all():
@@ -108,7 +108,7 @@ def test_each_head_overfits_a_batch_and_answers_alike_in_any_batch(encoder, para
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-    assert all(weight.grad is not None for weight in trained)
+    assert loss < 0.1 and all(weight.grad is not None for weight in trained)
     assert [row.predicted for row in predict(network, items, 256, CPU, "32-true")] == [
         e.gold for e in examples
     ]
