@@ -29,7 +29,7 @@ def read_outlines(file: Path) -> list[np.ndarray]:
 def _polygon(path: str) -> np.ndarray:
     """Flatten a path of absolute M, L, Q and C commands, each a Bézier curve from the last point."""
     numbers: list[str] = []
-    ends, degrees = [], []
+    degrees = []
     for command, arguments in _COMMAND.findall(path):
         found = arguments.replace(",", " ").split()
         if len(found) / 2 != (degree := _POINTS.get(command)):
@@ -37,14 +37,13 @@ def _polygon(path: str) -> np.ndarray:
         if degree > 1 and not numbers:
             raise ValueError("a stroke starts with a curve")
         numbers += found
-        ends.append(len(numbers) // 2)
         degrees.append(degree)
     controls = np.array(numbers, dtype=float).reshape(-1, 2)
     if not (abs(controls) <= 4 * _EM).all():
         raise ValueError("a point is far outside the square")
     if len(controls) < 2:
         raise ValueError("a stroke has no outline")
-    latest = controls[np.maximum(np.array(ends)[:, None] + np.arange(-4, 0), 0)]  # [commands, 4, 2]
+    latest = controls[np.maximum(np.cumsum(degrees)[:, None] + np.arange(-4, 0), 0)]  # [commands, 4, 2]
     weights = _weights()[degrees]
     outline = (weights @ latest)[weights.any(-1)]
     return (outline * [1, -1] + [0, _BASELINE]) / _EM
