@@ -63,16 +63,19 @@ def runs(small_overrides, tmp_path_factory):
 
     pretrain(config("single"))
     pretrain(config("single-resnet", *TRAINED_RESNET))
-    on(1, [config(f"{s}-1", f"trainer={s}") for s in RESUMED])
     on(
         2,
         [config(f"{s}-2", f"trainer={s}") for s in RESUMED]
-        + [config(f"{s}-resnet", f"trainer={s}", *TRAINED_RESNET) for s in WITH_TRAINED_RESNET]
-        + [halfway(f"{s}-1", f"{s}-1to2", s) for s in RESUMED],
+        + [config(f"{s}-resnet", f"trainer={s}", *TRAINED_RESNET) for s in WITH_TRAINED_RESNET],
     )
     on(
         1,
-        [halfway(f"{s}-2", f"{s}-2to1", s) for s in RESUMED]
+        [config(f"{s}-1", f"trainer={s}") for s in RESUMED]
+        + [halfway(f"{s}-2", f"{s}-2to1", s) for s in RESUMED],
+    )
+    on(
+        2,
+        [halfway(f"{s}-1", f"{s}-1to2", s) for s in RESUMED]
         + [halfway("zero3-2", "zero3-to-fsdp2", "fsdp2")],
     )
     return root
