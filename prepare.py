@@ -1,6 +1,6 @@
 """Make data ahead of training: python prepare.py job=assets|corpus|tokenizer [key=value ...]"""
 
-from workbench.cli import prepare
+from rpgcm_cli.commands.prepare import main
 
 if __name__ == "__main__":
-    prepare()
+    main()

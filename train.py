@@ -1,6 +1,6 @@
 """Train a model: python train.py experiment=rpgcm_tiny [key=value ...]"""
 
-from workbench.cli import train
+from rpgcm_cli.commands.train import main
 
 if __name__ == "__main__":
-    train()
+    main()

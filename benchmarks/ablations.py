@@ -20,9 +20,11 @@ import yaml
 from scipy import stats
 
 from benchmarks.backbone import score_backbone
-from runkit.run_folder import write_metrics
-from workbench.cli import CONF, load_config, one_line_errors, show_logs
-from workbench.recipes import run_recipe
+from rpgcm_cli.config import load_config
+from rpgcm_cli.config_folders import CONF
+from rpgcm_cli.console import one_line_errors, show_logs
+from rpgcm_cli.recipes import run_recipe
+from runkit.runs.run_folder import write_metrics
 
 TAGGING = "task=evahan data.max_train=3000 epochs=1 batch.size=16 optimizer.lr=1e-2"  # suits rpgcm_micro
 COLUMNS = {  # heading -> metric, and its format

@@ -11,10 +11,11 @@ from rpgcm.pretrain.batch import Batch
 from rpgcm.pretrain.corpus import prepare_corpus
 from rpgcm.pretrain.objective import Scores, classify
 from rpgcm.tokenization import Vocabulary
+from rpgcm_cli.schemas.pretrain import TrainConfig
+from rpgcm_cli.training.assembly import build_data, build_model, build_module
+from rpgcm_cli.training.plan import corpus_spec
+from rpgcm_cli.training.preparation import prepare_lexicon
 from runkit.errors import UserError
-from workbench.assembly import build_data, build_model, build_module
-from workbench.preparation import corpus_spec, prepare_lexicon
-from workbench.schemas.pretrain import TrainConfig
 
 
 class _BackboneObjective(nn.Module):

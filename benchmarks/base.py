@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from rpgcm.encoders import quiet_transformers
+from rpgcm.model.composed.lexicon import load_lexicon
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import CODE_POINT, Corpus, prepare_corpus
 from rpgcm.pretrain.rows import TrainingRows
-from workbench.cli import load_config
-from workbench.preparation import corpus_spec, prepare_lexicon
-from workbench.schemas.pretrain import TrainConfig
+from rpgcm_cli.config import load_config
+from rpgcm_cli.schemas.pretrain import TrainConfig
+from rpgcm_cli.training.plan import corpus_spec
+from rpgcm_cli.training.preparation import prepare_lexicon
 
 BERT = "google-bert/bert-base-chinese"
 DEFAULTS = [
@@ -27,7 +29,7 @@ def prepare(overrides: Sequence[str]) -> tuple[TrainConfig, Corpus, Lexicon]:
     quiet_transformers()
     config = load_config([*DEFAULTS, *overrides])
     corpus = prepare_corpus(corpus_spec(config))
-    return config, corpus, Lexicon.load(prepare_lexicon(config, corpus))
+    return config, corpus, load_lexicon(prepare_lexicon(config, corpus))
 
 
 def texts(config: TrainConfig, corpus: Corpus, count: int) -> list[str]:

@@ -20,11 +20,12 @@ from torch import Tensor
 from benchmarks.base import prepare, texts
 from benchmarks.turns import ratio, take_turns
 from rpgcm.model import RpgcmConfig
+from rpgcm.model.composed.model import ComposedModel
 from rpgcm.tokenization import RpgcmTokenizer
-from runkit.layout import plan_layout
-from runkit.machine import DTYPES
-from runkit.results import markdown
-from workbench.assembly import build_model
+from rpgcm_cli.training.assembly import build_model
+from runkit.distributed.layout import plan_layout
+from runkit.distributed.machine import DTYPES
+from runkit.metrics.results import markdown
 
 SHAPE = ("hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size")
 SENTENCE = 16  # characters
@@ -79,7 +80,7 @@ def main() -> None:
     with TemporaryDirectory() as temporary:
         export, peer = Path(temporary, "rpgcm"), Path(temporary, "bert")
         model = build_model(config, corpus, lexicon, load_weights=False)
-        model.save_pretrained(export)
+        (model.fold() if isinstance(model, ComposedModel) else model).save_pretrained(export)
         save_bert(model.config, 2 * length, peer)
         tokenizer = RpgcmTokenizer.from_vocabulary(lexicon.vocabulary, length)
         for case, (inputs, rounds) in cases.items():

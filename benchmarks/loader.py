@@ -24,13 +24,13 @@ from rpgcm.hanzi.loans import load_loans
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import Corpus
 from rpgcm.pretrain.datasets import TrainingBatches
-from runkit.fit import fit
-from runkit.layout import plan_layout
-from runkit.machine import keep_freed_memory
-from runkit.results import markdown
-from workbench.assembly import build_data, build_model, build_module
-from workbench.schedule import build_schedule
-from workbench.schemas.pretrain import TrainConfig
+from rpgcm_cli.schemas.pretrain import TrainConfig
+from rpgcm_cli.training.assembly import build_data, build_model, build_module
+from rpgcm_cli.training.schedule import build_schedule
+from runkit.distributed.layout import plan_layout
+from runkit.distributed.machine import keep_freed_memory
+from runkit.metrics.results import markdown
+from runkit.train.fit import fit
 
 LENGTHS = (512, 2048)
 WORKERS = (0, 2)

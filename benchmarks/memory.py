@@ -8,9 +8,9 @@ Prepare the corpus first (`prepare.py job=tokenizer`), or on a CPU that work's p
 import sys
 from tempfile import TemporaryDirectory
 
-from runkit.machine import pick_accelerator
-from workbench.cli import load_config
-from workbench.pretrain import pretrain
+from rpgcm_cli.config import load_config
+from rpgcm_cli.training.pretrain import pretrain
+from runkit.distributed.machine import pick_accelerator
 
 SHORT = ["trainer.max_steps=8", "validation.rows=8", "validation.baselines=false", "logger=csv"]
 

@@ -13,16 +13,16 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rpgcm.model import RpgcmModel
 from rpgcm.pretrain.batch import Batch
-from rpgcm.pretrain.objective import Objective, Scores, classify
+from rpgcm.pretrain.objective import PieceObjective, Scores, classify
 from rpgcm.tokenization.vocabulary import PAD
 
 
 class NaiveObjective(nn.Module):
-    """Takes the place of an `Objective` whose model has learned positions and BERT's normalisation."""
+    """Takes the place of a `PieceObjective` whose model has learned positions and BERT's normalisation."""
 
-    def __init__(self, fast: Objective) -> None:
+    def __init__(self, fast: PieceObjective) -> None:
         super().__init__()
-        self.fast, self.model = fast, fast.model
+        self.fast, self.model, self.classes = fast, fast.model, fast.classes
 
     def forward(self, batch: Batch) -> dict[str, Scores]:
         fast, encoder, packed = self.fast, self.fast.model.rpgcm, batch.packed
@@ -68,6 +68,7 @@ def _encode(model: RpgcmModel, inputs: Tensor, positions: Tensor, real: Tensor) 
     """[B, L, 3] -> [B * L, D]."""
     config = model.config
     assert model.positions is not None and not config.pre_norm and not config.pool_pieces
+    assert model.token_types is not None
 
     def drop(x: Tensor) -> Tensor:
         return F.dropout(x, config.hidden_dropout_prob * model.training)

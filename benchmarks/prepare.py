@@ -20,9 +20,9 @@ from pathlib import Path
 
 import psutil
 
-from runkit.cache import cache_root
+from rpgcm_cli.config import load_config
 from runkit.errors import UserError
-from workbench.cli import load_config
+from runkit.files.cache import cache_root
 
 SCALE = 10
 SAMPLE_SECONDS = 0.1
@@ -39,7 +39,7 @@ COLUMNS = {
 def prepare(overrides: list[str], name: str | None, characters: int, parent: Connection) -> None:
     # Imported here, or the measuring process would take a share of torch's pages.
     from rpgcm.pretrain.corpus import fetch_sources, prepare_corpus
-    from workbench.preparation import corpus_spec
+    from rpgcm_cli.training.plan import corpus_spec
 
     try:
         spec = corpus_spec(load_config(["experiment=rpgcm_tiny", *overrides]))
@@ -53,8 +53,9 @@ def prepare(overrides: list[str], name: str | None, characters: int, parent: Con
         wall, cpu = time.perf_counter(), sum(os.times()[:4])
         stats = prepare_corpus(spec).stats
         wall, cpu = time.perf_counter() - wall, sum(os.times()[:4]) - cpu
-        tallies = [t for fate, t in (stats["kept"] | stats["dropped"]).items() if fate != "no_han"]
+        tallies = [t for name, t in (stats["kept"] | stats["dropped"]).items() if name != "no_han"]
         read = {unit: sum(tally[unit] for tally in tallies) for unit in ("characters", "documents")}
+        read["characters"] += stats["removed_characters"].get("shared_with_heldout", 0)
         if read["characters"] < characters:
             raise UserError(
                 f"{name} has {read['characters']:,} characters, not {characters:,}: lower --characters"

@@ -11,7 +11,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 import transformers
@@ -24,9 +24,10 @@ from benchmarks.naive import NaiveObjective
 from benchmarks.turns import ratio, spread, take_turns
 from rpgcm.hanzi.loans import load_loans
 from rpgcm.pretrain.costs import training_flops
-from runkit.machine import DTYPES, keep_freed_memory, peak_flops, pick_accelerator, pick_precision
-from workbench.assembly import build_data, build_model, build_module
-from workbench.cli import load_config
+from rpgcm.pretrain.objective import PieceObjective
+from rpgcm_cli.config import load_config
+from rpgcm_cli.training.assembly import build_data, build_model, build_module
+from runkit.distributed.machine import DTYPES, keep_freed_memory, peak_flops, pick_accelerator, pick_precision
 
 WARM_UP = 2  # the heap grows until the optimizer has its state and a second step has run beside it
 
@@ -48,7 +49,7 @@ def ours(overrides: list[str], device: str, steps: int, naive: bool = False) -> 
     model = build_model(config, corpus, lexicon)
     module = build_module(config, model, lexicon)
     if naive:
-        module.add_module("objective", NaiveObjective(module.objective))
+        module.add_module("objective", NaiveObjective(cast(PieceObjective, module.objective)))
 
     def step(index: int) -> Step:
         batch = move_data_to_device(batches[index], device)
@@ -56,7 +57,12 @@ def ours(overrides: list[str], device: str, steps: int, naive: bool = False) -> 
             partial(module.training_step, batch, index),
             batch.layer_lengths(model.config.pool_pieces),
         )
-        return Step(loss, sum(lengths), batch.characters, training_flops(model.config, batch))
+        return Step(
+            loss,
+            sum(lengths),
+            batch.characters,
+            training_flops(model.config, lexicon.vocabulary.num_classes, batch),
+        )
 
     return module.to(device), [*map(step, range(steps))]
 
@@ -155,7 +161,7 @@ def main() -> None:
     for name, steps in timed.items():
         units = ("positions", "characters")
         cells = [f"{statistics.median(rates(name, unit)):,.0f}" for unit in units]
-        cells += [ratio(rates("rpgcm", unit), rates(name, unit)) * (name != "rpgcm") for unit in units]
+        cells += ["" if name == "rpgcm" else ratio(rates("rpgcm", unit), rates(name, unit)) for unit in units]
         cells += [spread([100 * x / peak for x in rates(name, "flops")], ".0f") if steps[0].flops else ""]
         print(f"| {name} | {' | '.join(cells)} |")
 

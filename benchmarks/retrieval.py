@@ -1,32 +1,25 @@
-"""VIRTUAL's retrieval, apart from any LLM.
+"""The search for nearest sentences, which rpgcm-search and solver.evidence=nearest use.
 
 A translation, or one clause of it, should find its source sentence within a passage. Settings are chosen on
-half of the works and reported on the others. With --crisis, it also measures agreement with the evidence
-that the paper's authors published, which is their retriever's output and no gold standard.
+half of the works and reported on the others.
 """
 
 import argparse
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import mean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from closeread.letters import letters
-from closeread.passages import sentences
 from closeread.questions import Question
-from closeread.sources import read_questions
-from closeread.virtual.clauses import PunctuationClauses, WholeOptions
-from closeread.virtual.evidence import Curator
+from closeread.virtual.clauses import PunctuationClauses
 from closeread.virtual.retrieval import Retriever
 from rpgcm.embedding import Embedder
 from rpgcm.encoders import Encoder, quiet_transformers
-from runkit.machine import pick_accelerator
+from runkit.distributed.machine import pick_accelerator
+from runkit.files.records import read_text
+from runkit.metrics.results import markdown
+from runkit.metrics.scores import paired_test, score
 from runkit.predictions import Outcome, Prediction
-from runkit.records import read_records, read_text
-from runkit.results import markdown
-from runkit.scores import paired_test, score
-from runkit.splits import at_most
 
 SENTENCES = 30  # in a passage, about as many as in one of CRISIS
 OVERLAPS = (0.0, 0.5, 0.75, 0.9)
@@ -45,8 +38,6 @@ def main() -> None:
     parser.add_argument("encoders", nargs="+")
     parser.add_argument("--pooling", nargs="+", default=["mean"], choices=["mean", "cls"])
     parser.add_argument("--passages", type=int, default=6, help="from each of the 12 works")
-    parser.add_argument("--crisis", type=Path, help="evidence_extraction_1_3.csv")
-    parser.add_argument("--questions", type=int, help="a sample of those")
     arguments = parser.parse_args()
     quiet_transformers()
     retrievers = {"characters alone": Retriever(None, 1)}
@@ -61,8 +52,6 @@ def main() -> None:
         print(
             f"{purpose}: {len(passages) * SENTENCES} pairs\n{_accuracies(retrievers, passages)}", flush=True
         )
-    if arguments.crisis:
-        print(_agreements(retrievers, arguments.crisis, arguments.questions))
 
 
 def _passages(work: Path, count: int) -> list[Passage]:
@@ -101,36 +90,6 @@ def _accuracies(retrievers: dict[str, Retriever], passages: Sequence[Passage]) -
     baselines = {kind: outcome(Retriever(None, 1), kind) for kind in passages[0].queries}
     columns = ["retriever", *(name for kind in baselines for name in (kind, "less characters alone"))]
     return markdown(columns, [[name, *cells(retriever)] for name, retriever in retrievers.items()])
-
-
-def _agreements(retrievers: dict[str, Retriever], file: Path, sample: int | None) -> str:
-    """The share of our sentences that are among theirs, and the share that the paper's threshold drops."""
-    columns = {"passage": "sent_context", "translation": "sent_tr_context"}
-    theirs = {
-        row.text("id"): {side: letters(row.text(column)) for side, column in columns.items()}
-        for row in read_records(file, ["id", *columns.values()])
-    }
-    questions = at_most(read_questions(file), sample)
-
-    def agreement(side: Literal["passage", "translation"], ours: Sequence[set[str]]) -> str:
-        shares = (
-            mean(letters(s) in theirs[q.id][side] for s in own)
-            for q, own in zip(questions, ours, strict=True)
-        )
-        return f"{mean(shares):.1%}"
-
-    sides: tuple[Literal["passage", "translation"], ...] = ("passage", "translation")
-    rows = [
-        ["any sentence", *(agreement(s, [{*sentences(getattr(q, s))} for q in questions]) for s in sides), ""]
-    ]
-    for name, retriever in retrievers.items():
-        found = map(Curator(retriever).curate, questions, WholeOptions().split(questions))
-        quotes = [[quote for option in evidence.options for quote in option.quotes] for evidence in found]
-        agreed = (
-            agreement(side, [{q.text for q in own if q.side == side} for own in quotes]) for side in sides
-        )
-        rows.append([name, *agreed, f"{mean(q.distance > 0.3 for own in quotes for q in own):.1%}"])
-    return f"{len(questions)} questions\n{markdown(['retriever', *sides, 'further than 0.3'], rows)}"
 
 
 if __name__ == "__main__":

@@ -36,12 +36,13 @@ from hrtune.instructions import write_alpaca
 from hrtune.module import ChatModule
 from hrtune.weights import Pretrained
 from rpgcm.encoders import quiet_transformers
+from rpgcm_cli.config import load_config
+from rpgcm_cli.schemas.hrtune import HrtuneConfig
+from rpgcm_cli.training.chat_data import load_conversations, load_data
+from rpgcm_cli.training.hrtune import hrtune
+from runkit.distributed.layout import plan_layout
 from runkit.history import read_history
-from runkit.layout import plan_layout
-from runkit.results import markdown
-from workbench.cli import load_config
-from workbench.hrtune import hrtune, load_conversations, load_data
-from workbench.schemas.hrtune import HrtuneConfig
+from runkit.metrics.results import markdown
 
 DEFAULTS = ["experiment=hrtune_tiny", "batch.size=16", "data.heldout=0", "optimizer.warmup=0", "logger=csv"]
 SHAPE: dict[str, Any] = {"hidden_size": 384, "intermediate_size": 2048, "num_hidden_layers": 8}
@@ -149,7 +150,7 @@ def set_up(overrides: list[str], folder: Path) -> tuple[HrtuneConfig, int, int]:
     tokenizer.chat_template = END_AT_THE_REPLY.replace("TEMPLATE", tokenizer.get_chat_template())
     tokenizer.save_pretrained(folder / "model")
     write_alpaca(
-        folder / "step.json", random.Random(0).sample(load_conversations(config)[0], config.batch.size)
+        folder / "step.json", random.Random(0).sample(load_conversations(config).train, config.batch.size)
     )
     places = [
         f"model.name={folder / 'model'}",
@@ -197,7 +198,7 @@ def main() -> None:
     # The processes are killed before they save anything, or if another has failed.
     with TemporaryDirectory() as folder, ExitStack() as processes:
         config, tokens, targets = set_up(arguments.overrides, Path(folder))
-        talks = [conversation.messages for conversation in read_files(Path(folder, "step.json"))[1]]
+        talks = [conversation.messages for conversation in read_files([Path(folder, "step.json")])[1]]
         lines[OURS], theirs = context.Pipe()
         (ours := context.Process(target=run_ours, args=(config, theirs))).start()
         processes.callback(ours.kill)
@@ -219,7 +220,7 @@ def main() -> None:
             f"{tokens / statistics.median(seconds[label]):,.0f}",
             f"{peak / 2**30:.1f}",
             f"{loss:.4f}",
-            ratio(seconds[label], seconds[OURS]) * (label != OURS),
+            "" if label == OURS else ratio(seconds[label], seconds[OURS]),
         ]
         for label, (peak, loss) in states.items()
     ]

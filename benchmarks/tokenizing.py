@@ -14,7 +14,7 @@ import transformers
 from benchmarks.base import BERT, prepare, texts
 from benchmarks.turns import ratio, take_turns
 from rpgcm.tokenization import RpgcmTokenizer
-from runkit.results import markdown
+from runkit.metrics.results import markdown
 
 ROWS = 400
 SENTENCE = 20  # characters

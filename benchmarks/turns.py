@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 
 
 def take_turns(
-    calls: Mapping[str, Callable[[], object]], rounds: int, warm_up: int = 0
+    calls: Mapping[str, Callable[[], object]],
+    rounds: int,
+    warm_up: int = 0,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, list[float]]:
     """The seconds that each call took in each round after the warm-up. A call must wait for its GPU."""
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(warm_up + rounds):
         for name, call in calls.items():
-            started = time.perf_counter()
+            started = clock()
             call()
-            seconds[name].append(time.perf_counter() - started)
+            seconds[name].append(clock() - started)
     return {name: times[warm_up:] for name, times in seconds.items()}
 
 

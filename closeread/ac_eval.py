@@ -6,15 +6,16 @@ from pathlib import Path
 
 from closeread.questions import Question
 from closeread.sources import ANSWER, STEM, from_rows
-from runkit.records import Record, read_records
+from runkit.files.records import Record, read_records
+from runkit.files.text_files import UTF8
 
 _STEM = re.compile("(?:对|关于[^，。]{1,10}，)?(?:下列|以下|下面)[^。]{0,100}。?$")
 _SHORTEST_PASSAGE = 40  # characters
 
 
-def read_ac_eval(path: Path) -> list[Question]:
+def read_ac_eval(path: Path, encoding: str = UTF8) -> list[Question]:
     rows = []
-    for number, row in enumerate(read_records(path, [STEM, ANSWER])):
+    for number, row in enumerate(read_records(path, [STEM, ANSWER], encoding=encoding)):
         text = row.text(STEM).replace("\\n", "\n")  # as some of its cells spell a line break
         cut = found.start() if (found := _STEM.search(text, _SHORTEST_PASSAGE)) else 0
         parts = {"passage": text[:cut], "question": text[cut:], "id": f"{path.stem}-{number}"}

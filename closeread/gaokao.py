@@ -6,9 +6,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from unicodedata import east_asian_width
 
+from closeread.han import COMMON_HAN
 from closeread.questions import Question
 from closeread.sources import answer_letters, some
-from runkit.records import Record, read_json
+from runkit.files.accounting import Account
+from runkit.files.records import Record, read_json
+from runkit.files.text_files import UTF8
 
 _NUMBER = re.compile(r"\d{1,2}\s*[.．]\s*(?:[(（]\s*\d+\s*分\s*[)）])?")
 _LABEL = re.compile(r"(?<![A-Za-z])([A-H])\s*[.．]")
@@ -17,17 +20,17 @@ _BLANK = re.compile(r"[(（]\s*[)）]\d{0,2}$", re.M)
 _PUNCTUATION = "，。、：；？！“”‘’《》（）～…"
 _SPACE_AT_PUNCTUATION = re.compile(f"(?<=[{_PUNCTUATION}]) | (?=[{_PUNCTUATION}])")
 _FULL_LINE = 56  # columns, of which a character takes two. A shorter line, as a table's row is, did not wrap.
-_HEADING = re.compile(r"(?:[(（]\s*(\d{1,2})\s*[)）]|(?<!\d)(\d{1,2})\s*[.．])(?=\s*[一-鿿“])")
-_LOOSE_LABEL = re.compile("^ *([A-H])、?(?=[一-鿿])", re.M)
+_HEADING = re.compile(rf"(?:[(（]\s*(\d{{1,2}})\s*[)）]|(?<!\d)(\d{{1,2}})\s*[.．])(?=\s*[{COMMON_HAN}“])")
+_LOOSE_LABEL = re.compile(f"^ *([A-H])、?(?=[{COMMON_HAN}])", re.M)
 _KEY = re.compile(r"(\d{1,2})\s*[)）.．]\s*([A-H])(?![A-Za-z])")
 _INSTRUCTION = re.compile(r"\A.{0,80}?阅读下.{0,12}?完成.{0,20}?题+。?", re.S)
 # Dots of emphasis, and page numbers.
-_STRAY = re.compile(r"．{2,}|(?<=[一-鿿，。])\d{1,2}(?![\d岁年月日天人个次万多余分])")
+_STRAY = re.compile(rf"．{{2,}}|(?<=[{COMMON_HAN}，。])\d{{1,2}}(?![\d岁年月日天人个次万多余分])")
 
 
-def read_gaokao(path: Path) -> list[Question]:
+def read_gaokao(path: Path, encoding: str = UTF8) -> list[Question]:
     """A file with one question in each record, as 2010-2022_History_MCQs.json is."""
-    return some(path, [_question(record) for record in _records(path, "question")])
+    return some(path, [_question(record) for record in _records(path, "question", encoding)])
 
 
 def read_gaokao_reading(path: Path, skip: Callable[[str, str], None]) -> list[Question]:
@@ -38,10 +41,12 @@ def read_gaokao_reading(path: Path, skip: Callable[[str, str], None]) -> list[Qu
     return some(path, [q for record in _records(path, "passage") for q in _on_passage(record, skip)])
 
 
-def _records(path: Path, kind: str) -> Iterator[Record]:
-    for place, value in read_json(path):
-        for number, fields in enumerate(Record(place, value).list("example"), 1):
-            yield Record(f"{place}, {kind} {number}", fields)
+def _records(path: Path, kind: str, encoding: str = UTF8) -> Iterator[Record]:
+    return Account(path).rows(
+        Record(f"{place}, {kind} {number}", fields)
+        for place, value in read_json(path, encoding)
+        for number, fields in enumerate(Record(place, value).list("example"), 1)
+    )
 
 
 def _on_passage(record: Record, skip: Callable[[str, str], None]) -> Iterator[Question]:

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from runkit.records import json_lines
-from runkit.results import markdown
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
+from runkit.files.records import json_lines
+from runkit.metrics.results import markdown
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from closeread.questions import Question
 RUN = 8  # characters
 # Shares of the shorter text's runs. Groups need the higher one, or they would chain into a few large ones.
 OVERLAP, COPY = 0.2, 0.5
-_BOILERPLATE = 50  # a run that more texts have is an instruction, such as 阅读下面的文言文
+BOILERPLATE = 50  # a run that more texts have is an instruction, such as 阅读下面的文言文
 
 
 def find_overlap(train: Sequence[Question], test: Sequence[Question]) -> list[set[int]]:
@@ -36,17 +36,22 @@ def group_copies(questions: Sequence[Question]) -> list[Question]:
     groups = sorted(passages)
     # A quarter of a long text's runs will do, chosen by their content so that copies keep the same ones.
     runs = [{run for run in _runs(passages[group]) if ord(run[0]) % 4 == 0} for group in groups]
-    matches = _matches(runs, runs, COPY, _BOILERPLATE)
+    matches = _matches(runs, runs, COPY, BOILERPLATE)
     return join_groups(questions, ((groups[a], groups[b]) for a, found in enumerate(matches) for b in found))
 
 
 def join_groups(questions: Sequence[Question], links: Iterable[tuple[str, str]]) -> list[Question]:
+    names = joined_names((question.group for question in questions), links)
+    return [replace(question, assigned_group=names[question.group]) for question in questions]
+
+
+def joined_names(names: Iterable[str], links: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Groups that are linked, directly or not, become one. It takes the least of their names."""
-    groups = DisjointSet(question.group for question in questions)
+    groups = DisjointSet(names)
     for one, other in links:
         groups.merge(one, other)
-    names = {root: min(groups.subset(root)) for root in {groups[group] for group in groups}}
-    return [replace(question, kin=names[groups[question.group]]) for question in questions]
+    least = {root: min(groups.subset(root)) for root in {groups[group] for group in groups}}
+    return {group: least[groups[group]] for group in groups}
 
 
 def _runs(text: str) -> set[str]:

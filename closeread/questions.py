@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
 
-from runkit.cache import fingerprint
-from runkit.records import json_lines
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
+from runkit.files.cache import fingerprint
+from runkit.files.records import json_lines
 
 FORMAT_VERSION = 1
 
@@ -22,7 +22,7 @@ class Question:
     translation: str = ""  # of the passage, into modern Chinese
     tags: Mapping[str, str] = field(default_factory=dict)  # such as its source and difficulty
     place: str = field(default="", compare=False)  # its file and line
-    kin: str = field(default="", compare=False)  # its group, where that is not known from the passage alone
+    assigned_group: str = field(default="", compare=False)  # where the passage alone does not tell it
     background: Mapping[str, str] = field(default_factory=dict)  # text on its people, offices, eras, dynasty
 
     @property
@@ -33,7 +33,7 @@ class Question:
     @property
     def group(self) -> str:
         """The same for all questions on a passage, which no split may separate."""
-        return self.kin or fingerprint(self.passage or [self.stem, sorted(self.options)])
+        return self.assigned_group or fingerprint(self.passage or [self.stem, sorted(self.options)])
 
 
 def write_questions(path: Path, questions: Iterable[Question]) -> None:
@@ -41,7 +41,8 @@ def write_questions(path: Path, questions: Iterable[Question]) -> None:
     rows = (
         {"format_version": FORMAT_VERSION, "id": q.id, "passage": q.passage, "question": q.stem}
         | {"options": dict(zip(ascii_uppercase, q.options, strict=False)), "answer": q.answer}
-        | {"translation": q.translation, "tags": dict(q.tags), "background": dict(q.background), "kin": q.kin}
+        | {"translation": q.translation, "tags": dict(q.tags), "background": dict(q.background)}
+        | {"kin": q.assigned_group}  # the key that format version 1 gave it
         for q in questions
     )
     write_whole(path, json_lines(rows))

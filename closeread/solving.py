@@ -7,11 +7,13 @@ from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Protocol
 
 from closeread.answers import after_reasoning, extract_answer
+from closeread.answers.withdrawals import is_in_doubt
 from closeread.llm import Asker, Reply
+from closeread.llm.exchange import NoLogprobs
 from closeread.options import lettered
 from closeread.questions import Question
 from runkit.errors import UserError
-from runkit.records import plain
+from runkit.files.names import plain
 
 Reading = Literal["text", "logprobs"]
 
@@ -20,10 +22,11 @@ _RULES = {
     False: "符合题意的选项只有一个。请写“答案：”，再写它的字母，不必解释。",
 }
 _LETTER_ALONE = "符合题意的选项只有一个。请只写它的字母，不要写别的。"
-_OPENING_DIGIT = r"\A\W*([01])(?:[,(。]\D|[.:;]? ?(?:因为|理由|不?相符))"
 _DIGIT = re.compile(
-    rf"(?:答案|判断|answer)\W{{0,6}}([01])(?![.,/]?\d| ?(?:或|还是|or ))"
-    rf"|^[^\w\n]*([01])[^\w\n]*$|{_OPENING_DIGIT}",
+    r"(?:答案|判断|answer|改为|应该?[是为])\W{0,6}([01])"  # "判断:1"
+    r"(?![.,/]?\d| ?(?:或|还是|or )|[年月日个人次名])"  # but not "0或1" or "1年"
+    r"|^[^\w\n]*([01])[^\w\n]*$"  # "1" on a line of its own
+    r"|\A\W*([01])(?=[,(。]\D|[.:;]? ?(?:因为|理由|不?相符))",  # "0。原文说…"
     re.M,
 )
 _TOP = 20  # the most that services report
@@ -84,18 +87,22 @@ class Chooser:
         for prompt, reply in zip(prompts, self.llm.ask(prompts), strict=True):
             text = "\n".join(map(plain, after_reasoning(reply.text).strip().splitlines()))
             # A cut reply may be reasoning whose opening tag was in the prompt, so only its start counts.
-            found = [m.groups("") for m in _DIGIT.finditer(text) if reply.status != "cut" or not m.start()]
-            choices.append(Choice("".join(found[-1]) if found else "", prompt, reply))
+            found = [m for m in _DIGIT.finditer(text) if reply.status != "cut" or not m.start()]
+            stands = found and not is_in_doubt(text, found[-1].end())
+            choices.append(Choice("".join(found[-1].groups("")) if stands else "", prompt, reply))
         return choices
 
     def _likeliest(self, prompts: Sequence[str], labels: Sequence[str]) -> list[Choice]:
         replies, choices = self.llm.ask(prompts, max_tokens=1, top_logprobs=_TOP), []
+        if any(reply.reasoned or (reply.text and not after_reasoning(reply.text)) for reply in replies):
+            raise UserError(
+                f"llm.model={self.llm.model} begins by reasoning, so its first token is no answer: "
+                "set solver.read=text"
+            )
+        # llama.cpp gives none for a token that is only a part of a character.
+        if any(reply.text.strip("\ufffd") and not reply.logprobs for reply in replies):
+            raise NoLogprobs(f"llm.model={self.llm.model} gives no log-probabilities: set solver.read=text")
         for prompt, own, reply in zip(prompts, labels, replies, strict=True):
-            if reply.text and not after_reasoning(reply.text):  # some label is among the unlikely tokens
-                raise UserError(
-                    f"llm.model={self.llm.model} begins by reasoning, so its first token is no answer: "
-                    "set solver.read=text"
-                )
             ranked = (token.strip() for token in sorted(reply.logprobs, key=lambda t: -reply.logprobs[t]))
             label = next((token for token in ranked if token in set(own)), "")
             # One token is all that was asked for, so the reply is not cut short.

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from closeread.answers import after_reasoning
+from closeread.han import COMMON_HAN
 from closeread.letters import letters
-from closeread.llm import Asker, Rejection, Reply
+from closeread.llm import Asker, Rejection, Reply, side_by_side
 from closeread.overlap import RUN
 from closeread.passages import is_literary, pieces
 
@@ -37,8 +39,8 @@ def translate(passages: Iterable[str], llm: Asker, tokens: int) -> dict[str, str
         room = min(tokens, 2 ** (_TOKENS_A_CHARACTER * len(piece)).bit_length())
         by_room.setdefault(max(room, llm.max_tokens), []).append(piece)
     made: dict[str, str | Rejection] = {}
-    for room, texts in sorted(by_room.items()):
-        replies = llm.ask(list(map(_prompt, texts)), max_tokens=room)
+    steps = (partial(llm.ask, list(map(_prompt, texts)), max_tokens=room) for room, texts in by_room.items())
+    for texts, replies in zip(by_room.values(), side_by_side(steps), strict=True):
         made |= zip(texts, map(_read, texts, replies), strict=True)
     return {passage: _joined(passage, [made[piece] for piece in own]) for passage, own in split.items()}
 
@@ -75,7 +77,7 @@ def _joined(passage: str, parts: list[str | Rejection]) -> str | Rejection:
 
 def _checked(original: str, text: str) -> str | Rejection:
     ours, theirs = letters(text), letters(original)
-    if 2 * len(re.findall("[一-鿿]", ours)) <= len(ours):
+    if 2 * len(re.findall(f"[{COMMON_HAN}]", ours)) <= len(ours):
         return Rejection("unfit", "it is not Chinese")
     if not _LENGTHS[0] * len(theirs) <= len(ours) <= _LENGTHS[1] * len(theirs):
         return Rejection("unfit", f"{len(ours)} characters, for the original's {len(theirs)}")

@@ -7,6 +7,7 @@ name: ??? # set by the experiment
 run_dir: outputs/${name}-${now:%Y%m%d-%H%M%S} # the same command with the same run_dir resumes
 dry_run: false # check the settings, print the run's size, and stop
 seed: 0
+encoding: utf-8 # of the text files and tables that you name; Excel on Chinese Windows saves gb18030
 
 hydra: # every output goes to run_dir
   output_subdir: null

@@ -22,9 +22,9 @@ from pathlib import Path
 import pooch
 from opencc import OpenCC
 
-from rpgcm.hanzi.glyphs import OUTLINES
+from rpgcm.hanzi.glyphs import MISFILED_OUTLINES, OUTLINES
 from rpgcm.hanzi.strokes import STROKE_SHAPES, TABLE_PATH, Strokes, is_han
-from runkit.assets import NpmPackage
+from runkit.files.assets import NpmPackage
 
 CNCHAR_ORDER = NpmPackage(
     "cnchar-order", "3.2.6", "98112307108d5815203d6eeafae05fac332f2040433f006782e305e96e729d58"
@@ -85,6 +85,7 @@ def read_outlines() -> dict[str, str]:
     return {
         file.stem: "".join(map(classify, json.loads(file.read_bytes())["medians"]))
         for file in OUTLINES.fetch().glob("?.json")
+        if file.stem not in MISFILED_OUTLINES
     }
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from hrtune.loss import LOGITS_AT_ONCE
-from runkit.footprint import Workload
-from runkit.layout import Layout
+from runkit.distributed.footprint import Workload
+from runkit.distributed.layout import Layout
 
 
 def workload(network: Any, layout: Layout, tokens: int, checkpointing: bool) -> Workload:

@@ -9,10 +9,11 @@ from string import ascii_uppercase
 from closeread.questions import Question
 from closeread.sources import answer_letters, unlettered
 from hrtune.chains import Row, format_chain, parse_chain
-from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.records import Record, json_lines, plain
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
+from runkit.files.cache import fingerprint
+from runkit.files.names import plain
+from runkit.files.records import Record, json_lines
 
 FORMAT_VERSION = 1
 HARD = 3  # the experts' highest score for difficulty

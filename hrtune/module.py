@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from hrtune.packing import Batch
-from runkit.module import Optimization, TrainingModule
+from runkit.train.module import Optimization, TrainingModule
 
 
 class ChatModule(TrainingModule):

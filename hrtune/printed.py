@@ -1,5 +1,6 @@
 """HRBench questions as text, in the layout of the paper's appendix."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,11 @@ from closeread.sources import answer_letters
 from hrtune.chains import Line, parse_chain
 from hrtune.hrbench import STEM, HistoryQuestion, whole_number
 from runkit.errors import UserError
-from runkit.records import Record, plain, read_lines
+from runkit.files.names import plain
+from runkit.files.records import Record, read_lines
+from runkit.files.text_files import UTF8
+
+log = logging.getLogger(__name__)
 
 _START = "不定项选择题"
 _FIELDS = {"论文": "paper", "年份": "year", "难度": "difficulty"}
@@ -22,11 +27,12 @@ _ASKS = re.compile(r"^(?:问题?[:：]|.{0,12}(?:下列|以下|哪些).*(?:选�
 _TITLE = re.compile(r"#(?!.*正确答案)|A\.\d\.\d\s|[-=_*]{3,}$")  # Markdown's, or the appendix's
 
 
-def read_printed(path: Path) -> Iterator[HistoryQuestion]:
-    """Each question opens with a line that starts 不定项选择题. Anything before the first is ignored."""
+def read_printed(path: Path, encoding: str = UTF8) -> Iterator[HistoryQuestion]:
+    """Each question opens with a line that starts 不定项选择题. What stands before the first is unused."""
     blocks: list[list[Line]] = []
     titles: list[Line] = []  # which belong to no question if the next line opens one
-    for place, raw in read_lines(path):
+    opening = 0
+    for place, raw in read_lines(path, encoding):
         line = raw.replace("**", "").strip().lstrip("#").strip()
         if line.startswith(_START):
             blocks.append([(place, line.removeprefix(_START).strip())])
@@ -36,8 +42,12 @@ def read_printed(path: Path) -> Iterator[HistoryQuestion]:
         elif blocks and line:
             blocks[-1] += [*(title for title in titles if title[1].strip("-=_*")), (place, line)]
             titles = []
+        elif line:
+            opening += 1
     if not blocks:
         raise UserError(f"{path}: no line starts with {_START}, as each question must")
+    if opening:
+        log.info("%s: unused: the %d line(s) before the first question", path, opening)
     return map(_question, blocks)
 
 
@@ -54,7 +64,8 @@ def _question(block: Sequence[Line]) -> HistoryQuestion:
             if heading[1] in sections:
                 raise UserError(f"{where}: a second {heading[1]}: does each question open with {_START}?")
             current, line = sections.setdefault(heading[1], []), (heading[2] or "").strip()
-        current += [(where, line)] * bool(line)
+        if line:
+            current.append((where, line))
     if missing := [name for name in ("选项", "正确答案") if not sections.get(name)]:
         raise UserError(f"{place}: this question has no {missing[0]}：")
 
@@ -93,5 +104,6 @@ def _items(
                 raise UserError(f"{place}: expected {kind}{expected}, found {kind}{match[1]}")
             items.append([])
             line = (match[2] or "").strip()
-        items[-1] += [(place, line)] * bool(line)
+        if line:
+            items[-1].append((place, line))
     return items[0], items[1:]

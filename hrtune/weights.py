@@ -15,11 +15,11 @@ from safetensors.torch import save_file
 from transformers import GenerationConfig
 
 from hrtune.network import Lora, build_network
-from runkit.cache import fingerprint
-from runkit.checkpoints import Checkpoint
+from runkit.distributed.shards import Shard
 from runkit.errors import first_line
-from runkit.loading import ModelSource
-from runkit.shards import Shard
+from runkit.files.cache import fingerprint
+from runkit.files.loading import ModelSource
+from runkit.train.checkpoints import Checkpoint
 
 _INDEX = "model.safetensors.index.json"
 
@@ -45,9 +45,12 @@ class Pretrained(ModelSource):
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise self.error(f"needs whole safetensors files ({first_line(error)})") from error
 
-    @property
+    @cached_property
     def signature(self) -> str:
-        """Of a little of each tensor: enough to tell a model from one that was tuned or replaced in place."""
+        """Of a little of each tensor: enough to tell a model from one that was tuned or replaced in place.
+
+        Every rank works this out, and reading the whole of a 7B model would hold each of them up.
+        """
         sums = []
         for name, path in sorted(self.files.items()):
             sums.append(zlib.crc32(safe_open(path, "pt").get_slice(name)[:1].float().numpy().tobytes()))
@@ -103,8 +106,9 @@ class Pretrained(ModelSource):
                     tensors[name] = tensor
             save_file(tensors, folder / path.name, {"format": "pt"})
             (folder / path.name).chmod(folder.stat().st_mode & 0o666)
-        for name in ("config.json", *[_INDEX] * (not (folder / "model.safetensors").exists())):
-            shutil.copyfile(self.folder / name, folder / name)
+        shutil.copyfile(self.folder / "config.json", folder / "config.json")
+        if not (folder / "model.safetensors").exists():
+            shutil.copyfile(self.folder / _INDEX, folder / _INDEX)
         self.tokenizer.save_pretrained(folder)
         # save_pretrained would refuse settings that many models have, such as top_p without do_sample.
         self._stopping_at(end_of_turn).to_json_file(folder / "generation_config.json")

@@ -12,7 +12,7 @@ from transformers import AutoModel
 
 from rpgcm.encoders import Encoder
 from rpgcm.rows import RowMaker
-from runkit.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import build_once, cache_root, fingerprint
 
 CACHE_VERSION = 1
 _ROWS_AT_ONCE = 32

@@ -1,8 +1,6 @@
 """Any transformers encoder, from the hub or a folder. An RPGCM export is one of them."""
 
 import logging
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,9 +9,8 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from rpgcm.model.table import TableEncoder
-from runkit.cache import file_digest, fingerprint
 from runkit.errors import UserError
-from runkit.loading import ModelSource
+from runkit.files.loading import ModelSource
 
 
 class Encoder(ModelSource):
@@ -30,15 +27,8 @@ class Encoder(ModelSource):
             raise UserError(f"batch.length={wanted}, but {self.name} reads {self.max_length} tokens")
         return wanted or min(self.max_length, 512)
 
-    @cached_property
-    def signature(self) -> str:
-        """A hub model's name, or what a folder's weights hold: training on may rewrite them in place."""
-        paths = sorted(Path(self.name).glob("*"))
-        digests = [file_digest(path) for path in paths if path.suffix in (".safetensors", ".bin")]
-        return fingerprint(digests) if digests else self.name
-
     def load(self, auto_class: Any, **settings: Any) -> PreTrainedModel:
-        """In fp32. Only a head and a pooler may start afresh."""
+        """In fp32. Only a pooler and a task's own head may start afresh."""
         model, report = self.read_model(
             auto_class, dtype=torch.float32, ignore_mismatched_sizes=True, **settings
         )
@@ -46,6 +36,10 @@ class Encoder(ModelSource):
         fresh = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
         if lost := sorted(name for name in fresh if name.startswith(prefix) and "pooler" not in name):
             raise self.error(f"has no weights that fit {lost[0]} ({len(lost)} in all)")
+        if auto_class is transformers.AutoModelForMaskedLM and (
+            head := sorted(n for n in fresh if "pooler" not in n)
+        ):
+            raise self.error(f"has no masked-LM head ({head[0]} is missing): name a model from pretraining")
         return model
 
     def _check_tokenizer(self, tokenizer: Any) -> None:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import torch
 from transformers import BatchEncoding
 
+from rpgcm.hanzi.variants import SELECTORS
 from rpgcm.model import RpgcmForMaskedLM
+from rpgcm.model.composed.model import ComposedModel
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER
 from runkit.errors import UserError, first_line
-from runkit.loading import ModelSource
-from runkit.meters import Table
+from runkit.files.loading import ModelSource
+from runkit.train.meters import Table
 
 
 class Candidate(NamedTuple):
@@ -38,7 +40,9 @@ def fill_mask(folder: str | Path, text: str, top_k: int = 5) -> list[list[Candid
     return rank_characters(*load_export(folder), text, top_k)
 
 
-def mask_table(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, texts: Sequence[str]) -> Table:
+def mask_table(
+    model: RpgcmForMaskedLM | ComposedModel, tokenizer: RpgcmTokenizer, texts: Sequence[str]
+) -> Table:
     """A row for each [MASK] of each text."""
     rows = [
         (text, number, "  ".join(f"{c.strip() or repr(c)} {share:.1%}" for c, share in candidates))
@@ -50,15 +54,14 @@ def mask_table(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, texts: Sequen
 
 @torch.no_grad()
 def rank_characters(
-    model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str, top_k: int = 5
+    model: RpgcmForMaskedLM | ComposedModel, tokenizer: RpgcmTokenizer, text: str, top_k: int = 5
 ) -> list[list[Candidate]]:
     """`fill_mask` for a model that is already loaded."""
-    batch = tokenizer(text, return_tensors="pt").to(model.device)
-    masked = batch["input_ids"] == tokenizer.mask_token_id
-    if not masked.any():
+    batch = tokenizer(text, return_tensors="pt").to(next(model.parameters()).device)
+    if tokenizer.mask_token_id not in batch["input_ids"]:
         raise UserError(f"the text has no {tokenizer.mask_token} to fill")
     check_length(model, batch)
-    probabilities = model.head(model.rpgcm(**batch).last_hidden_state[masked]).float().softmax(-1)
+    probabilities = model.masked_logits(batch["input_ids"][0]).float().softmax(-1)
     characters = probabilities[:, FIRST_CHARACTER:]
     best = characters.topk(min(top_k, characters.shape[1]))
     return [
@@ -69,9 +72,9 @@ def rank_characters(
     ]
 
 
-def check_length(model: RpgcmForMaskedLM, batch: BatchEncoding) -> None:
-    by_piece = model.config.position_unit == "piece"
-    length = len(batch.word_ids()) if by_piece else _characters(batch)
+def check_length(model: RpgcmForMaskedLM | ComposedModel, batch: BatchEncoding) -> None:
+    by_token = model.config.position_unit == "piece" or model.config.by_character
+    length = len(batch.word_ids()) if by_token else _characters(batch)
     if length > (limit := model.config.max_position_embeddings):
         unit = model.config.position_unit
         raise UserError(f"the text has {length - 2} {unit}s and the model reads {limit - 2}: shorten it")
@@ -105,6 +108,7 @@ def character_attention(
 
     A character gives the mean of what its pieces give, and gets the sum of what they get.
     """
+    text = text.translate(dict.fromkeys(map(ord, SELECTORS)))
     batch = tokenizer(text, return_tensors="pt").to(model.device)
     check_length(model, batch)
     words = batch.word_ids()[1:-1]

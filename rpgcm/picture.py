@@ -17,15 +17,16 @@ _HIGHLIGHT = np.array([0.78, 0.25, 0.18])
 
 @torch.no_grad()
 def draw_sentence(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str) -> Figure:
-    """One column for each piece, and a row for whatever the model has: glyphs, readings, fusion weights."""
-    config, embeddings = model.config, model.rpgcm.embeddings
+    """One column for each token, and a row for whatever the model has: glyphs, readings, fusion weights."""
+    config = model.config
     batch = tokenizer(text, return_tensors="pt").to(model.device)
     fusion = model.rpgcm(**batch, output_fusion_weights=True).fusion_weights
-    pieces, glyphs, readings = embeddings.inputs[batch["input_ids"][0, 1:-1]].T
+    pieces, images, readings = _parts(model, batch["input_ids"][0, 1:-1])
     owners = np.array(batch.word_ids()[1:-1])
 
-    rows = {"character": 1.0, "glyph": 1.0} if config.glyph else {}
-    rows |= {"piece id": 0.35} | ({"readings": 1.1} if config.pinyin else {})
+    rows = {"character": 1.0} if config.glyph else {}
+    rows |= {"glyph": 1.0} if config.glyph and not config.by_character else {}
+    rows |= {"piece ids": 0.1 + 0.25 * max(map(len, pieces))} | ({"readings": 1.1} if config.pinyin else {})
     fusions = [] if fusion is None else ["input", *(f"layer {index}" for index in config.fusion_layers)]
     rows |= {f"fusion at\n{place}": 1.1 for place in fusions}
     figure = Figure(
@@ -34,21 +35,21 @@ def draw_sentence(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str)
     grid = figure.subplots(len(rows), 1, sharex=True, squeeze=False, height_ratios=list(rows.values()))
     axes = dict(zip(rows, grid[:, 0], strict=True))
 
-    if embeddings.glyph is not None:
-        images = embeddings.glyph.images[glyphs].cpu().numpy()[..., None] / 255
+    if "glyph" in axes:
         for column, (whole, part) in enumerate(images):
             _image(
                 axes["glyph"],
                 1 - whole * (1 - _REST_OF_CHARACTER) - part * (_REST_OF_CHARACTER - _HIGHLIGHT),
                 column,
             )
+    if "character" in axes:
         for owner in np.unique(owners):
             (columns,) = (owners == owner).nonzero()
             _image(axes["character"], (1 - images[columns[0], 0]).repeat(3, -1), columns.mean())
-    for column, piece in enumerate(pieces.tolist()):
-        axes["piece id"].text(column, 0.5, str(piece), ha="center", va="center", size=9)
-    if embeddings.pinyin is not None:
-        for column, slots in enumerate(embeddings.pinyin.slots[readings].view(-1, MAX_READINGS, 3).tolist()):
+    for column, ids in enumerate(pieces):
+        axes["piece ids"].text(column, 0.5, "\n".join(map(str, ids)), ha="center", va="center", size=9)
+    if config.pinyin:
+        for column, slots in enumerate(readings.reshape(-1, MAX_READINGS, 3).tolist()):
             spelled = (
                 "".join(config.pinyin_symbols[s] for s in reading).replace("_", "") for reading in slots
             )
@@ -69,6 +70,29 @@ def draw_sentence(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str)
         for boundary in np.diff(owners).nonzero()[0]:
             axis.axvline(boundary + 0.5, color="0.85", linewidth=0.8)
     return figure
+
+
+def undrawn(model: RpgcmForMaskedLM, tokenizer: RpgcmTokenizer, text: str) -> list[str]:
+    """The characters of a text whose picture is blank: spaces, special tokens, and those in no font."""
+    batch = tokenizer(text, return_tensors="pt", add_special_tokens=False)
+    images = _parts(model, batch["input_ids"][0].to(model.device))[1]
+    blank = [word for word, image in zip(batch.word_ids(), images, strict=False) if not image.any()]
+    return list(dict.fromkeys(text[slice(*batch.word_to_chars(word))] for word in blank))
+
+
+def _parts(model: RpgcmForMaskedLM, tokens: torch.Tensor) -> tuple[list[list[int]], np.ndarray, np.ndarray]:
+    """Each token's piece ids and, where the model has them, its image [channels, 24, 24, 1] and its slots."""
+    embeddings, nothing = model.rpgcm.embeddings, torch.zeros(0)
+    if model.config.by_character:
+        pieces = [[piece for piece in row if piece] for row in embeddings.pieces[tokens].tolist()]
+        images = embeddings.images[embeddings.glyph_ids[tokens]] if model.config.glyph else nothing
+        slots = embeddings.slots[embeddings.reading_ids[tokens]]
+    else:
+        piece_ids, glyph_ids, reading_ids = embeddings.inputs[tokens].T
+        pieces = piece_ids[:, None].tolist()
+        images = embeddings.glyph.images[glyph_ids] if model.config.glyph else nothing
+        slots = embeddings.pinyin.slots[reading_ids] if model.config.pinyin else nothing
+    return pieces, images.cpu().numpy()[..., None] / 255, slots.cpu().numpy()
 
 
 def _image(axis: Axes, rgb: np.ndarray, column: float) -> None:

@@ -44,15 +44,18 @@ class RowMaker:
 
     def by_character(self, text: str) -> Tokens:
         """Character i is `ids[edges[i]:edges[i + 1]]`, even a space, which most tokenizers would drop."""
-        if new := list(set(text) - self._pieces.keys()):
+        if new := [character for character in set(text) if character not in self._pieces]:
             unknown = [self.tokenizer.unk_token_id or self.tokenizer.pad_token_id]
             for character, found in zip(new, self._encode(new)["input_ids"], strict=True):
                 # SentencePiece would open every character as a word, with a piece that says nothing of it.
                 opens = len(found) > 1 and self.tokenizer.convert_ids_to_tokens(found[0]) == "▁"
-                self._pieces[character] = found[opens:] or unknown
+                self._pieces[character] = (found[1:] if opens else found) or unknown
         pieces = [self._pieces[character] for character in text]
         ids = np.array([piece for character in pieces for piece in character], np.int32)
         return Tokens(ids, np.cumsum([0, *map(len, pieces)], dtype=np.int32))
+
+    def knows(self, character: str) -> bool:
+        return self.tokenizer.unk_token_id not in self.by_character(character).ids
 
     @property
     def lead(self) -> int:

@@ -25,6 +25,10 @@ class SharedError(UserError):
     """A `UserError` that every rank of a run raises at once, so that only one need report it."""
 
 
+class Waiting(UserError):
+    """Not a fault: the job goes on once the user has done what the message says."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

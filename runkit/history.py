@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runkit.errors import UserError, first_line
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
 
 Rows = dict[int, dict[str, float]]  # step -> metric -> value
 

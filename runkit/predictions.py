@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from runkit.errors import UserError
-from runkit.records import Record, json_lines, read_records
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
+from runkit.files.records import Record, json_lines, read_records
 
 FORMAT_VERSION = 1
 PREDICTIONS = "predictions.jsonl"

@@ -32,7 +32,7 @@ launch() {
 
 # Launches a checkout's script, or else the command that a wheel installs in its place.
 launch_rpgcm() {
-    if [[ -d workbench ]]; then
+    if [[ -d rpgcm_cli ]]; then
         launch python "$1.py" "${@:2}"
     else
         launch "rpgcm-$1" "${@:2}"

@@ -9,14 +9,16 @@ from hypothesis import settings
 from transformers import AutoTokenizer, BertConfig, BertForMaskedLM, Qwen2Config, Qwen2ForCausalLM
 
 from rpgcm.hanzi.loans import load_loans
-from rpgcm.model.lexicon import Lexicon
+from rpgcm.model.composed.lexicon import load_lexicon
+from rpgcm.model.composed.start import fit_loan_likeness
 from rpgcm.pretrain.corpus import prepare_corpus
 from rpgcm.tokenization import RpgcmTokenizer
-from runkit.assets import NpmPackage
-from runkit.cache import cache_root
-from workbench.assembly import build_data, build_model, build_module
-from workbench.cli import load_config
-from workbench.preparation import corpus_spec, prepare_lexicon
+from rpgcm_cli.config import load_config
+from rpgcm_cli.training.assembly import build_data, build_model, build_module
+from rpgcm_cli.training.plan import corpus_spec
+from rpgcm_cli.training.preparation import prepare_lexicon
+from runkit.files.assets import NpmPackage
+from runkit.files.cache import cache_root
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,9 +26,10 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, a file's tests stay with their fixtures, and one process has the SLURM cluster."""
+    """In parallel, a file's tests stay with their fixtures, and one process has SLURM, and one the app."""
     for item in items:
-        group = "slurm" if item.path.parent.name == "slurm" else f"{item.path.parent.name}.{item.path.stem}"
+        folder = item.path.parent.name
+        group = folder if folder in ("slurm", "app") else f"{folder}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
 
 
@@ -41,11 +44,11 @@ def shared_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def test_cache(tmp_path_factory):
-    """A cache of the tests' own that shares only the downloads with the user's. W&B stays offline."""
-    downloads = cache_root() / "assets"
-    downloads.mkdir(parents=True, exist_ok=True)
+    """A cache of the tests' own that shares only downloads and glyphs with the user's. W&B stays offline."""
     folder = tmp_path_factory.mktemp("cache")
-    (folder / "assets").symlink_to(downloads)
+    for name in ("assets", "atlases"):
+        (cache_root() / name).mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(cache_root() / name)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RPGCM_CACHE", str(folder))
         patch.setenv("WANDB_MODE", "offline")
@@ -100,19 +103,20 @@ def small_overrides(texts):
 @pytest.fixture(scope="session")
 def assemble(small_overrides):
     """Overrides -> the objects of a small run, built as train.py builds them."""
-    load_lexicon = cache(Lexicon.load)
+    load = cache(load_lexicon)
 
     def build(*overrides):
         config = load_config([*small_overrides, *overrides])
         corpus = prepare_corpus(corpus_spec(config))
-        lexicon = load_lexicon(prepare_lexicon(config, corpus))
+        lexicon = load(prepare_lexicon(config, corpus))
+        loans = load_loans(config.loans.source)
         model = build_model(config, corpus, lexicon)
         return SimpleNamespace(
             config=config,
             corpus=corpus,
             lexicon=lexicon,
             model=model,
-            data=build_data(config, corpus, lexicon, load_loans(config.loans.source)),
+            data=build_data(config, corpus, lexicon, loans),
             module=build_module(config, model, lexicon),
         )
 
@@ -128,6 +132,27 @@ def run(assemble):
 @pytest.fixture(scope="session")
 def tokenizer(run):
     return RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary)
+
+
+@pytest.fixture(scope="session")
+def assemble_pieces(assemble):
+    """The same for a model whose tokens are pieces. An ablation says for itself whether they are pooled."""
+
+    def build(*overrides):
+        is_ablation = any(override.startswith("ablation=") for override in overrides)
+        return assemble(*overrides) if is_ablation else assemble("model.pool_pieces=true", *overrides)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def piece_run(assemble_pieces):
+    return assemble_pieces()
+
+
+@pytest.fixture(scope="session")
+def piece_tokenizer(piece_run):
+    return RpgcmTokenizer.from_vocabulary(piece_run.lexicon.vocabulary)
 
 
 @pytest.fixture(scope="session")
@@ -158,8 +183,18 @@ def small_bert(tmp_path_factory):
 def small_rpgcm(run, tokenizer, tmp_path_factory):
     """The folder of an untrained RPGCM, as pretraining exports it."""
     folder = tmp_path_factory.mktemp("rpgcm")
-    run.model.save_pretrained(folder)
+    fit_loan_likeness(run.model, load_loans("textbook"))
+    run.model.fold().save_pretrained(folder)
+    run.model.save_composer(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_piece_rpgcm(piece_run, piece_tokenizer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pieces")
+    piece_run.model.save_pretrained(folder)
+    piece_tokenizer.save_pretrained(folder)
     return folder
 
 

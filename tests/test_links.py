@@ -31,7 +31,7 @@ def broken_links(page):
 
 
 def test_every_link_resolves():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "data/README.md", ROOT / "fonts/README.md"]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md", ROOT / "fonts/README.md"]
     assert [f"{page.relative_to(ROOT)}: {link}" for page in pages for link in broken_links(page)] == []
 
 

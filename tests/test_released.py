@@ -1,4 +1,16 @@
-"""What each release stored opens whole. If one of these fails, add a migration: see docs/formats.md."""
+"""What each release stored opens whole, as docs/formats.md promises. To change a format:
+
+1. Prefer an addition that needs no version: a field or config key whose default is the old behaviour. Leave
+   it out of cache keys and of a run's `contents` while it has that default.
+2. Otherwise raise the format's version, and have its reader convert each older one in memory, where it checks
+   the version. Leave the user's file as it is.
+3. Where the version is in a cache's key or folder, look under the older ones too before doing the work again.
+4. Make a new folder with released/make.py. Never rewrite an old one.
+
+The samples hold nothing fetched. A ResNet is 17 MB, so their runs have model.glyph=false. Glyphs are covered
+by a list of a checkpoint's tensors, and by an export whose ResNet is filled in from its weights' names. The
+cache's lexicons/ has no sample of its own, because a run's lexicon/ is a copy of an entry.
+"""
 
 import json
 import shutil
@@ -19,12 +31,12 @@ from hrtune.chains import format_chain
 from hrtune.files import read_hrbench
 from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START, WORD_START, find_corpus
 from rpgcm.tasks.network import Card
-from runkit.assets import NpmPackage
+from rpgcm_cli.training.plan import corpus_spec, find_run_corpus
+from runkit.files.assets import NpmPackage
+from runkit.files.records import read_json
 from runkit.history import read_history
 from runkit.predictions import read_outcomes
-from runkit.records import read_json
-from runkit.run_folder import check_resume
-from workbench.preparation import corpus_spec
+from runkit.runs.run_folder import check_resume
 
 RELEASES = sorted(Path(__file__).with_name("released").glob("v*"))
 PASSAGE = "学而时习之，不亦说乎？有朋自远方来，不亦乐乎？"
@@ -90,6 +102,12 @@ def test_a_prepared_corpus_is_found_and_gives_its_texts():
     written = [row["text"] for _, row in read_json(Path("inputs/texts/analects.jsonl"))]
     assert sorted(text.replace(" ", "").split()) == sorted(written)
     assert "\n己所不欲 ， 勿施于人 。" in text
+
+
+def test_only_a_run_that_began_on_an_earlier_releases_corpus_takes_it_unasked():
+    config = samples.recorded_config("pretrain")
+    assert find_run_corpus(config, resuming=True).folder == find_corpus(corpus_spec(config)).folder
+    assert find_run_corpus(config, resuming=False) is None
 
 
 def test_embeddings_and_evidence_are_found_in_the_cache(expected):

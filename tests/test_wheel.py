@@ -51,11 +51,12 @@ def test_it_holds_every_file_of_the_packages_and_nothing_beside_them(installed):
 
     assert installed.names == set(PACKAGES)
     for name in PACKAGES:
-        configs = {"conf" / path for path in files(ROOT / "conf")} if name == "workbench" else set()
+        configs = {"conf" / path for path in files(ROOT / "conf")} if name == "rpgcm_cli" else set()
         assert files(installed.site / name) == files(ROOT / name) | configs
     assert {file.name for file in installed.site.glob("rpgcm-*/licenses/*")} == {"LICENSE", "NOTICE"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", SETTINGS["project"]["scripts"])
 def test_each_command_answers_help(installed, script):
     assert "--" in installed.run(script, "--help")
@@ -82,6 +83,7 @@ def test_every_import_is_declared():
     assert "torch" in imported and not imported - provided - {*PACKAGES} - sys.stdlib_module_names
 
 
+@pytest.mark.slow
 def test_anyones_texts_and_experiment_become_a_model_that_loads_offline_elsewhere(installed, texts, tmp_path):
     experiment = "# @package _global_\ndefaults: [rpgcm_tiny, _self_]\nname: mine\ntrainer: {max_steps: 2}\n"
     write(tmp_path, "conf/experiment/mine.yaml", experiment)

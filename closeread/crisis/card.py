@@ -11,7 +11,7 @@ from closeread.crisis.plots import LENGTHS, PERPLEXITY, by_decile
 from closeread.crisis.splitting import LETTERS
 from closeread.ledger import DROPPED, Ledger
 from closeread.questions import Question
-from runkit.results import markdown
+from runkit.metrics.results import markdown
 
 # The paper's Table 1: questions, and the mean lengths of passage, stem, option and translation.
 _SOURCES = {

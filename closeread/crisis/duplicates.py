@@ -22,7 +22,11 @@ def join_overlapping(questions: Sequence[Question]) -> list[Question]:
     pairs = [(n, firsts.setdefault(q.passage, n)) for n, q in enumerate(questions) if q.passage]
     # A passage is compared once, or the time would grow with the square of its questions.
     compared = [
-        replace(q, passage=q.passage * (firsts.get(q.passage) == n), options=q.options * (not _is_short(q)))
+        replace(
+            q,
+            passage=q.passage if firsts.get(q.passage) == n else "",
+            options=() if _is_short(q) else q.options,
+        )
         for n, q in enumerate(questions)
     ]
     pairs += [(a, b) for a, found in enumerate(find_overlap(compared, compared)) for b in found]

@@ -13,7 +13,8 @@ from closeread.overlap import find_overlap, group_copies
 from closeread.questions import Question
 from closeread.sources import read_questions
 from runkit.errors import UserError
-from runkit.records import plain
+from runkit.files.names import plain
+from runkit.files.text_files import UTF8
 
 MAX_PASSAGE = 20_000  # characters
 
@@ -23,6 +24,7 @@ class Source:
     file: Path
     name: str | None = None  # None for the user's own, whose questions may name their sources
     reader: Literal["questions", "gaokao"] = "questions"
+    encoding: str = UTF8
 
 
 def merge(sources: Sequence[Source], ledger: Ledger) -> list[Question]:
@@ -35,7 +37,9 @@ def merge(sources: Sequence[Source], ledger: Ledger) -> list[Question]:
     for source in sources:
         file = source.file
         for question in (
-            read_gaokao_reading(file, skip) if source.reader == "gaokao" else read_questions(file)
+            read_gaokao_reading(file, skip)
+            if source.reader == "gaokao"
+            else read_questions(file, source.encoding)
         ):
             if len(question.passage) > MAX_PASSAGE:
                 ledger.drop("read", question.place, f"passage of over {MAX_PASSAGE:,} characters")

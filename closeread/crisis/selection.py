@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
+from closeread.han import COMMON_HAN
 from closeread.ledger import Ledger
 from closeread.letters import letters
 from closeread.questions import Question
@@ -17,9 +18,11 @@ _LEAK = re.compile(
     r"(?<=[是项组句为：:？?。])\s*(?:答案\s*[:：]?)?\s*[(（【]?\s*[A-DＡ-Ｄ]\s*[)）】]?[\s。]*$"
 )
 _WATERMARK = re.compile(r"[\[【]来源[:：][^\]】]{0,30}[\]】]|@@@|</?a\b[^<>]{0,80}>")
-_RUN_ON = re.compile(r"(?:下列|以下).{0,40}的一[项组]是|[\s。][B-D][.．。]\s*[一-鿿]|【(?:答案|解析)】")
+_RUN_ON = re.compile(
+    rf"(?:下列|以下).{{0,40}}的一[项组]是|[\s。][B-D][.．。]\s*[{COMMON_HAN}]|【(?:答案|解析)】"
+)
 
-_HAN = re.compile("[一-鿿]")
+_HAN = re.compile(f"[{COMMON_HAN}]")
 _MODERN = re.compile("[的了们这么]")
 _LITERARY = re.compile("[之也曰矣乎焉哉其者而以于乃遂]")
 _ON_VERSE = re.compile("首[宋唐小]?[诗词曲]|[本全此该][诗词曲]|诗[歌意中人]|词人|[首颔颈尾]联|[上下][阕片]")
@@ -89,7 +92,7 @@ def _is_modern(question: Question) -> bool:
 
 def _is_verse(question: Question) -> bool:
     text = letters(question.passage)
-    lines = [len(line) for line in re.findall("[一-鿿]+", question.passage)]
+    lines = [len(line) for line in re.findall(f"[{COMMON_HAN}]+", question.passage)]
     regular = sum(length for length in lines if length in (5, 7)) > 0.6 * sum(lines)
     asked = letters(question.stem + "".join(question.options))
     return len(_LITERARY.findall(text)) < 0.04 * len(text) and (regular or bool(_ON_VERSE.search(asked)))
@@ -107,7 +110,7 @@ def _definitions(question: Question) -> int:
 def _retells(question: Question) -> bool:
     """Web pages often put a gloss's stem over options that retell the passage."""
     # A gloss opens with its word, and a mark after it.
-    sentences = all(len(text) >= 30 and re.match("[一-鿿]{6}", text) for text in question.options)
+    sentences = all(len(text) >= 30 and re.match(f"[{COMMON_HAN}]{{6}}", text) for text in question.options)
     return sentences and _definitions(question) < 2 and not re.search("译|句", question.stem)
 
 

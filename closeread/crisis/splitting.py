@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from closeread.options import keeps_its_order, reorder
 from closeread.questions import Question
-from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.splits import take
+from runkit.files.cache import fingerprint
+from runkit.files.splits import take
 
 LETTERS = "ABCD"
 PARTS = ("train", "dev", "test")

@@ -1,13 +1,16 @@
-"""A reading as questions of the 11 types. Later ones state the answers of earlier ones, as in Table 3."""
+"""A reading as questions of the 11 types. Later ones state the answers of earlier ones, as in Table 3.
+
+No stem asks what stands out or matters most in the whole passage, since only the essay's writer could say.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from closeread.kristeva.readings import Context, Feature, Reading
+from closeread.kristeva.notes import Context, Feature, Reading
 from closeread.kristeva.words import words
 from closeread.ledger import Ledger
-from runkit.cache import fingerprint
+from runkit.files.cache import fingerprint
 
 STAGE = "drafts"
 WRONG = 3  # options, at most
@@ -23,7 +26,7 @@ class Draft:
     model: str  # that read the essay
     after: tuple[str, ...] = ()  # the ids of the questions whose answers it states
     wrong: tuple[str, ...] | None = None  # the essay's other notes; None where a model is to write them
-    feature: Feature | None = None
+    feature: Feature | None = None  # where the answer names it or quotes it
 
     @property
     def id(self) -> str:
@@ -34,7 +37,8 @@ class Draft:
 def sentence(text: str) -> str:
     """All options are written alike, so that no capital or full stop marks the right one."""
     text = text.strip().rstrip(",;:")
-    return label(text) + "." * (not text.rstrip("\"'”’)").endswith((".", "!", "?", "。", "！", "？")))
+    is_ended = text.rstrip("\"'”’)").endswith((".", "!", "?", "。", "！", "？"))
+    return label(text) if is_ended else f"{label(text)}."
 
 
 def label(text: str) -> str:
@@ -80,7 +84,7 @@ class _Drafter:
         for feature in features:
             yield from self._observe(feature)
         for context in contexts:
-            stem = "Which context from outside the work bears most on this passage?"
+            stem = "Which of these facts from outside the work helps to explain this passage?"
             yield self._first(context, "Q7", stem, _shown(context))
         yield from self._weigh(features, "Q5", "Q6", "stylistic features")
         yield from self._weigh(contexts, "Q8", "Q9", "contexts")
@@ -89,7 +93,7 @@ class _Drafter:
             context = next(context for context in contexts if context.id == link.context)
             linked = {other.feature for other in self._reading.links if other.context == link.context}
             others = [other for other in features if other.id not in linked]
-            stem = f"{_stated(context)} Which stylistic feature does this context do most to explain?"
+            stem = f"{_stated(context)} Which of these stylistic features does it help to explain?"
             yield (matching := self._choice("Q10", stem, feature, [context], others))
             stem = f"{_stated(context)} {_stated(feature)} How does the one shed light on the other?"
             yield self._draft("Q11", stem, sentence(link.connection), [context, feature], after=matching)
@@ -101,9 +105,11 @@ class _Drafter:
             pair = [self._draft("Q1", stem, device(feature.type), feature=feature)]
             stem = f"Where does the passage use {_in_sentence(feature.type)}?"
             pair.append(self._draft("Q2", stem, f"“{feature.location}”", feature=feature))
-        else:  # as in the paper, the two become one
-            stem = "Which of these devices stands out most in the passage?"
+        elif words(feature.elements):  # as in the paper, the two become one
+            stem = f"{sentence(feature.elements)} Which device of the passage is this?"
             pair = [self._draft("Q1", stem, device(feature.type), feature=feature)]
+        else:
+            pair = []
         self._earlier[feature] += [draft.id for draft in pair]
         yield from pair
         if words(feature.elements):
@@ -116,11 +122,14 @@ class _Drafter:
     def _weigh(
         self, notes: Sequence[Feature] | Sequence[Context], ranking: str, inference: str, what: str
     ) -> Iterator[Draft]:
-        """A note whose significance the essay argues ranks above those that it only lists."""
-        lesser = [note for note in notes if not words(note.significance)]
+        """A note ranks above the others as evidence for the reading that the essay draws from it."""
         for note in (note for note in notes if words(note.significance)):
-            stem = f"Which of these {what} matters most to the passage?"
-            yield (ranked := self._choice(ranking, stem, note, [], lesser))
+            ranked = None
+            if words(note.supports):
+                others = [other for other in notes if words(other.supports) != words(note.supports)]
+                reading = f"Take this reading of the passage: {sentence(note.supports)}"
+                stem = f"{reading} Which of these {what} is the best evidence for it?"
+                yield (ranked := self._choice(ranking, stem, note, [], others))
             stem = f"{_stated(note)} Why does this matter to the passage, and to its reader?"
             yield self._draft(inference, stem, sentence(note.significance), [note], after=ranked)
 
@@ -145,7 +154,8 @@ class _Drafter:
         rivals = sorted(others, key=lambda other: fingerprint(stem, _shown(note), _shown(other)))[:WRONG]
         in_full = all(words(option.elements) for option in (note, *rivals))
         right, *wrong = dict.fromkeys(_shown(option, in_full) for option in (note, *rivals))
-        return self._draft(kind, stem, right, [*stated, note, *rivals], tuple(wrong))
+        feature = note if isinstance(note, Feature) else None
+        return self._draft(kind, stem, right, [*stated, note, *rivals], tuple(wrong), feature=feature)
 
     def _draft(
         self,

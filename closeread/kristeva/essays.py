@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from closeread.kristeva.grades import GRADE, Cut
+from closeread.kristeva.grades import GRADE, OUT_OF, Cut
 from closeread.kristeva.names import Names
 from closeread.kristeva.students import Student, identify
 from closeread.kristeva.words import find_words, visible, words
 from closeread.ledger import Ledger
 from closeread.parts import even_parts
-from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.records import Record, plain, read_records
-from runkit.text_files import TextFile
+from runkit.files.cache import fingerprint
+from runkit.files.names import plain
+from runkit.files.records import Record, read_records
+from runkit.files.text_files import UTF8, TextFile
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ STAGE = "essays"
 MOST_ROWS = 5000
 MOST_CHARACTERS = {"passage": 20_000, "essay": 200_000}
 
+_EXAM = ("exam", "assignment")
 _REVISION = ("revision", "revised", "version", "attempt")
 _VERSIONS = dict.fromkeys(("", "no", "n", "false", "original", "first"), 0)
 _VERSIONS |= dict.fromkeys(("yes", "y", "x", "true", "revised", "revision", "resubmission", "final"), 1000)
@@ -58,19 +60,26 @@ class _Entry:
 
 
 def read_essays(
-    path: Path, cut: Cut, ledger: Ledger, private: Sequence[str] = (), public: Sequence[str] = ()
+    path: Path,
+    cut: Cut,
+    ledger: Ledger,
+    private: Sequence[str] = (),
+    public: Sequence[str] = (),
+    encoding: str = UTF8,
 ) -> tuple[list[Essay], Names]:
     """In the order of their ids, since a table's is often that of the names."""
     if path.is_dir():
         raise UserError(f"{path}: is a folder: name a table of student, passage, essay and grade")
     try:
-        rows = list(islice(read_records(path, ["passage", "essay", GRADE]), MOST_ROWS + 1))
+        rows = list(islice(read_records(path, ["passage", "essay", GRADE], encoding=encoding), MOST_ROWS + 1))
     except UserError as error:  # what was found in the header's place is a student's row
         raise UserError(str(error).partition(", found ")[0]) from None
     if not 0 < len(rows) <= MOST_ROWS:
         raise UserError(f"{path}: has {'too many' if rows else 'no'} essays: 1 to {MOST_ROWS:,} can be read")
     students = identify(rows)
-    entries = [_entry(row, student, path.parent) for row, student in zip(rows, students, strict=True)]
+    entries = [
+        _entry(row, student, path.parent, encoding) for row, student in zip(rows, students, strict=True)
+    ]
     if not any(
         word.isalpha() and len(word) > 1 for s in students for word in s.name.replace(",", " ").split()
     ):
@@ -98,6 +107,7 @@ def read_essays(
         essay = Essay(entry.passage, text, entry.line, fingerprint(entry.passage, entry.text)[:10])
         if (first := essays.setdefault((essay.passage, text), essay)) is not essay:
             ledger.drop(STAGE, entry.line, "a copy", f"of {first.line}")
+    _account_for_columns(path, rows)
     ledger.close(STAGE, len(essays))
     if not essays:
         reasons = ", ".join(sorted({row["reason"] for row in ledger.dropped}))
@@ -107,14 +117,29 @@ def read_essays(
     return sorted(essays.values(), key=lambda essay: essay.id), names
 
 
-def _entry(row: Record, student: Student, folder: Path) -> _Entry:
+def _account_for_columns(path: Path, rows: Sequence[Record]) -> None:
+    """Names those that were not read. It quotes no cell, since any may hold a student's name."""
+    unused: dict[str, None] = {}
+    for row in rows:
+        for names in (GRADE, _REVISION, _EXAM):
+            filled = [name for name in names if row.get(name) is not None]
+            if len({plain(row.get(name)) for name in filled}) > 1:
+                raise row.error(f"{' and '.join(filled)} differ, and only one is read: rename the other")
+        unused |= dict.fromkeys(name for _, name, _ in row.unused())
+    # Full marks are not looked at beside a grade that has its own.
+    if names_left := [name for name in unused if name not in OUT_OF]:
+        log.info("%s: unused columns: %s", path, ", ".join(names_left))
+
+
+def _entry(row: Record, student: Student, folder: Path, encoding: str) -> _Entry:
     if "essay" not in row.fields:
         row.value("essay")
-    essay = _text(row, "essay", row.text("essay", optional=True), folder)
-    return _Entry(row, student, _text(row, "passage", row.text("passage", optional=not essay), folder), essay)
+    essay = _text(row, "essay", row.text("essay", optional=True), folder, encoding)
+    passage = _text(row, "passage", row.text("passage", optional=not essay), folder, encoding)
+    return _Entry(row, student, passage, essay)
 
 
-def _text(row: Record, column: str, text: str, folder: Path) -> str:
+def _text(row: Record, column: str, text: str, folder: Path, encoding: str) -> str:
     """The cell, or the file that it names."""
     most = MOST_CHARACTERS[column]
     if file := _FILE.fullmatch(text):
@@ -125,7 +150,7 @@ def _text(row: Record, column: str, text: str, folder: Path) -> str:
             raise row.error(f"the {column}'s file must be named from the table's folder, and lie inside it")
         path = folder / name
         try:
-            text = TextFile(path).text(4 * most)
+            text = TextFile(path, encoding).text(4 * most)
         except UserError as error:
             cause = str(error).removeprefix(str(path)).lstrip(",: ")
             raise row.error(f"the {column}'s file, looked for from the table's folder: {cause}") from None
@@ -142,7 +167,7 @@ def _chosen(entries: Sequence[_Entry], cut: Cut, ledger: Ledger) -> list[_Entry]
     """A revision replaces its original first, and is then held to the cut by its own grade."""
     exams: dict[object, list[_Entry]] = defaultdict(list)
     for entry in entries:
-        exam = plain(entry.row.text(("exam", "assignment"), optional=True))
+        exam = plain(entry.row.text(_EXAM, optional=True))
         exams[exam or words(entry.passage)].append(entry)
     chosen = []
     for exam_entries in exams.values():

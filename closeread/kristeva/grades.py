@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from runkit.records import Record, plain
+from runkit.files.names import plain
+from runkit.files.records import Record
 
 GRADE = ("grade", "score", "mark", "points")
+OUT_OF = ("out_of", "out of", "points possible")
 _NUMBER = r"(\d{1,4}(?:[.,]\d{1,2}|\.\d{3,20})?|\.\d{1,20})"
 _GRADE = re.compile(rf"{_NUMBER} ?(?:(%|percent)|(?:/|out of|of) ?{_NUMBER})?(?: ?(?:points|pts|marks))?")
 _NONE = ("", "-", "n/a", "na", "nan", "null", "none", "absent", "excused", "ex", "missing", "incomplete")
@@ -57,7 +59,7 @@ class Cut:
         return 100 * share >= Fraction(str(self.percent))
 
     def _total(self, row: Record) -> Fraction | None:
-        if not (text := row.text(("out_of", "out of", "points possible"), optional=True)):
+        if not (text := row.text(OUT_OF, optional=True)):
             return Fraction(str(self.out_of)) if self.out_of else None
         if not re.fullmatch(_NUMBER, text := plain(text)) or not _number(text):
             raise row.error("out_of must be a number above 0")

@@ -1,7 +1,7 @@
 """Questions as a folder of tasks for lm-eval: one for each type, in groups."""
 
-import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -9,8 +9,8 @@ import yaml
 from closeread.kristeva import protocol
 from closeread.kristeva.kinds import FAMILIES
 from closeread.questions import Question
-from runkit.cache import replace_folder
-from runkit.records import json_lines
+from runkit.files.atomic import write_whole
+from runkit.files.records import json_lines
 
 FORMAT_VERSION = 1
 FOLDER = "lm-eval"
@@ -35,13 +35,21 @@ def export_tasks(folder: Path, name: str, questions: Sequence[Question], max_tok
             groups.append(group := f"{name}_{family}")
             files[f"{group}.yaml"] = _group(group, list(tasks))
     files[f"{name}.yaml"] = _group(name, groups)
+    files["protocol.py"] = Path(protocol.__file__).read_text(encoding="utf-8")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, text in files.items():
+        write_whole(folder / file, text)
+    remove_tasks(folder, name, keep=files)
 
-    def write(scratch: Path) -> None:
-        shutil.copyfile(protocol.__file__, scratch / "protocol.py")
-        for file, text in files.items():
-            (scratch / file).write_text(text, encoding="utf-8")
 
-    replace_folder(folder, write)
+def remove_tasks(folder: Path, name: str, keep: Collection[str] = ()) -> None:
+    """Delete what `export_tasks` may have written. The user's own files stay, such as lm-eval's results."""
+    parts = [*FAMILIES, *(kind.lower() for kinds in FAMILIES.values() for kind in kinds)]
+    for file in ("protocol.py", "prompts.jsonl", f"{name}.yaml", *(f"{name}_{part}.yaml" for part in parts)):
+        if file not in keep:
+            (folder / file).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()  # only if it is empty
 
 
 def _task(name: str, kind: str, max_tokens: int) -> str:

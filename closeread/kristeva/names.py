@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise, permutations
 
-from closeread.kristeva.words import HAN, find_words, unaccented, visible, words
+from closeread.han import CJK
+from closeread.kristeva.words import find_words, unaccented, visible, words
 
 HIDDEN = "[name]"
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}", re.A)
@@ -34,7 +35,7 @@ class Names:
         for number, name in enumerate(unaccented(visible(name)).partition("@")[0] for name in private):
             if sorted(words(name)) in map(sorted, self._public):
                 continue
-            if len(han := "".join(re.findall(f"[{HAN}]", name))) > 1:
+            if len(han := "".join(re.findall(f"[{CJK}]", name))) > 1:
                 exact.add(r"\s?".join(han))
                 self._given.add(han[-2:])
             for code in re.findall(r"[A-Za-z]*\d[A-Za-z\d]*", name):

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from closeread.kristeva.drafts import Draft
 from closeread.questions import Question
-from runkit.cache import fingerprint
+from runkit.files.cache import fingerprint
 
 
 def place(

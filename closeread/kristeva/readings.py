@@ -1,89 +1,28 @@
-"""An essay's close reading, as a model extracts it: features, contexts and the links between them."""
+"""An essay's close reading: the notes that a model takes on it, checked against the essay and the passage."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from closeread.kristeva.drafts import Draft, make_drafts
 from closeread.kristeva.essays import Essay
+from closeread.kristeva.giveaways import gives_away
 from closeread.kristeva.names import HIDDEN, Names
-from closeread.kristeva.words import quote, words
+from closeread.kristeva.notes import FORMAT_VERSION, Context, Feature, Link, Notes, Reading
+from closeread.kristeva.words import mostly_in, pieces, quote, words
 from closeread.ledger import REASONS, Ledger
 from closeread.llm import Asker, Rejection
 from runkit.errors import first_fault
-from runkit.records import json_lines, read_records
-from runkit.run_folder import write_whole
+from runkit.files.atomic import write_whole
+from runkit.files.records import json_lines, read_records
 
-FORMAT_VERSION = 1
 STAGE, NOTES = "readings", "notes"
 NAMED = "names a student"
 _MISQUOTED = "quotes what is not in the passage"
+_UNQUOTED = "a location that the essay does not quote"
 _ELSE = "if the name is someone else's, list it in data.public_names"
-# What a model writes for a blank, and how it reports a claim. Either would mark the right answer.
-_BLANK = re.compile(
-    r"\W*(?:n/?a|null|none|unspecified|(?:not|none) (?:explicitly )?(?:applicable|specified|stated|given"
-    r"|mentioned|discussed|provided|argued|addressed))(?: (?:in|by) the essay)?\W*",
-    re.I,
-)
-_REPORTED = re.compile(r"^(?:according to the essay,|the essay(?:ist)? \w+s that) ", re.I)
-
-
-def _one_line(value: object) -> object:
-    if not isinstance(value, str | None):
-        return value
-    text = " ".join((value or "").replace("**", "").split())
-    return "" if _BLANK.fullmatch(text) else _REPORTED.sub("", text)
-
-
-def _one_quotation(value: object) -> object:
-    return _one_line(" … ".join(map(str, value)) if isinstance(value, list) else value)
-
-
-Line = Annotated[str, Field(max_length=1000), BeforeValidator(_one_line)]
-
-
-class Feature(BaseModel, frozen=True):
-    id: int
-    type: Line
-    location: Annotated[str, Field(max_length=1000), BeforeValidator(_one_quotation)] = ""
-    elements: Line = ""
-    purpose: Line = ""
-    significance: Line = ""
-
-
-class Context(BaseModel, frozen=True):
-    id: int
-    type: Line
-    elements: Line
-    significance: Line = ""
-
-
-class Link(BaseModel, frozen=True):
-    feature: int
-    context: int
-    connection: Line
-
-
-class Notes(BaseModel):
-    """What the model fills in for an essay, or for a part of a long one."""
-
-    features: Annotated[list[Feature], Field(max_length=60)]
-    contexts: Annotated[list[Context], Field(max_length=60)]
-    links: Annotated[list[Link], Field(max_length=60)] = []
-
-
-class Reading(BaseModel):
-    """The notes that passed the checks, with the passage's own spelling and ids that count from 0."""
-
-    format_version: int = FORMAT_VERSION
-    essay: str
-    model: str
-    features: list[Feature] = []
-    contexts: list[Context] = []
-    links: list[Link] = []
-    dropped: list[tuple[str, str]] = []  # reason and detail
+_ONCE_MORE = "correct these, and give all the notes again"
 
 
 def prompt(passage: str, essay: str) -> str:
@@ -98,53 +37,63 @@ def prompt(passage: str, essay: str) -> str:
 </essay>
 
 Reply with one JSON object of this shape, and nothing else:
-{{"features": [{{"id": 1, "type": "", "location": "", "elements": "", "purpose": "", "significance": ""}}],
- "contexts": [{{"id": 1, "type": "", "elements": "", "significance": ""}}],
+{{"features": [{{"id": 1, "type": "", "location": "", "elements": "", "purpose": "", "significance": "", \
+"supports": ""}}],
+ "contexts": [{{"id": 1, "type": "", "elements": "", "significance": "", "supports": ""}}],
  "links": [{{"feature": 1, "context": 1, "connection": ""}}]}}
 
 A feature is a device of style or form that the essay finds in this passage.
 - type: the device's usual name, such as simile or anaphora.
 - location: the passage's words that the essay quotes for it, copied exactly, with " … " between separate \
 quotations.
-- elements: what the device is made of, such as the things compared or the sounds repeated.
+- elements: what the device is made of, such as the things compared or the sounds repeated. Do not name the \
+device, or say what it does.
 - purpose: what the essay says that it does.
 - significance: why it matters to the passage as a whole, only if the essay goes on to argue that.
+- supports: only with a significance, the claim about the whole passage for which this is the essay's best \
+evidence. Do not name the device or quote its words, since a reader will be asked to find the evidence.
 A context is a fact from outside the work that the essay brings in.
 - type: literary, biographical, cultural or historical.
-- elements: the fact itself.
-- significance: as for a feature.
+- elements: the fact itself, without naming a device or quoting the passage.
+- significance and supports: as for a feature.
 A link is a feature and a context that the essay explains by each other. Give their ids, and the explanation.
 
-Write elements, purpose, significance and connection as one full sentence each. Add nothing of your own: \
-where the essay is silent, leave the text or the list empty.
+Write elements, purpose, significance, supports and connection as one full sentence each, which does not \
+repeat another. Add nothing of your own: where the essay is silent, leave the text or the list empty.
 Never mention the essay, its writer or {HIDDEN}."""
 
 
 def extract(
     essays: Sequence[Essay], names: Names, asker: Asker, ledger: Ledger, characters: int, tries: int
 ) -> dict[str, Reading]:
-    """By essay. A misquotation is shown to the model, and if it stays, only its feature is lost."""
+    """By essay. A fault is shown to the model, and if it stays, only that quotation or question is lost."""
     parts = [(essay, text) for essay in essays for text in essay.parts(characters)]
-    latest: dict[int, Notes] = {}
+    best: dict[int, tuple[int, Notes]] = {}  # with the number of questions that they give
 
     def check(index: int, notes: Notes) -> str | None:
         for listed in (notes.features, notes.contexts):
             if len({note.id for note in listed}) < len(listed):
                 return "two features, or two contexts, have the same id"  # its links could mean either
-        latest[index], passage = notes, parts[index][0].passage
-        wrong = [f.id for f in notes.features if words(f.location) and not quote(f.location, passage)]
-        return f"the location is not the passage's exact words in the features {wrong}" if wrong else None
+        essay, is_first = parts[index][0], index not in best
+        _add(reading := Reading(essay=essay.id, model=asker.model), notes, essay, names)
+        drafts = make_drafts(reading, essay.passage, Ledger())
+        spoilt = [*filter(gives_away, drafts)]
+        if is_first or len(drafts) - len(spoilt) >= best[index][0]:
+            best[index] = len(drafts) - len(spoilt), notes
+        faults = _faults(reading, spoilt) if is_first else []
+        faults += [f"“{text}” is not the passage's exact words" for text in _lost(reading, _MISQUOTED)]
+        return "; ".join([*faults, _ONCE_MORE]) if faults else None
 
     replies = asker.fill([prompt(essay.passage, text) for essay, text in parts], Notes, check, tries)
     readings = {essay.id: Reading(essay=essay.id, model=asker.model) for essay in essays}
     for index, ((essay, _), reply) in enumerate(zip(parts, replies, strict=True)):
         if essay.id not in readings:
             continue
-        if isinstance(reply, Rejection) and (reply.kind == "failed" or index not in latest):
+        if isinstance(reply, Rejection) and (reply.kind == "failed" or index not in best):
             del readings[essay.id]  # whole, so that the next run reads it again
             ledger.drop(STAGE, essay.line, REASONS[reply.kind], names.hide(reply.cause))
         else:
-            _add(readings[essay.id], latest[index], essay, names)
+            _add(readings[essay.id], best[index][1], essay, names)
     for reading in readings.values():
         if not (reading.features or reading.contexts or reading.dropped):
             reading.dropped.append(("none were taken", ""))
@@ -187,6 +136,33 @@ def read_readings(path: Path) -> dict[str, Reading]:
     return readings
 
 
+def _lost(reading: Reading, reason: str) -> list[str]:
+    return [detail for why, detail in reading.dropped if why == reason]
+
+
+def _faults(reading: Reading, spoilt: Sequence[Draft]) -> list[str]:
+    """Those that are sent back only once, since the essay itself may be their cause."""
+    return [
+        *(f"the essay does not quote “{text}”" for text in _lost(reading, _UNQUOTED)),
+        *(f"the question “{draft.stem}” would give away its answer, “{draft.right}”" for draft in spoilt),
+    ]
+
+
+def _located(feature: Feature, essay: Essay, reading: Reading) -> Feature | None:
+    """With the quotations that both texts bear out. With none in the passage, it is of some other work."""
+    given, found, kept = pieces(feature.location), [], []
+    for piece in given:
+        if not (exact := quote(piece, essay.passage)):
+            reading.dropped.append((_MISQUOTED, piece))
+            continue
+        found.append(exact)
+        if mostly_in(exact, essay.text):
+            kept.append(exact)
+        else:
+            reading.dropped.append((_UNQUOTED, exact))
+    return feature.model_copy(update={"location": " … ".join(kept)}) if found or not given else None
+
+
 def _add(reading: Reading, notes: Notes, essay: Essay, names: Names) -> None:
     def fits(note: Feature | Context | Link, *needed: str) -> bool:
         if _is_named(note, names, essay.passage):
@@ -198,16 +174,10 @@ def _add(reading: Reading, notes: Notes, essay: Essay, names: Names) -> None:
         return False
 
     features, contexts = {}, {}
-    for feature in (feature for feature in notes.features if fits(feature, feature.type)):
-        location = quote(feature.location, essay.passage) or ""
-        if words(feature.location) and not location:
-            reading.dropped.append((_MISQUOTED, feature.location))
-            continue
-        if location and not quote(location, essay.text):
-            reading.dropped.append(("a location that the essay does not quote", location))
-            location = ""
-        feature = feature.model_copy(update={"location": location})
-        features[feature.id] = _merge(reading.features, feature, "location" if location else "elements")
+    for given in (feature for feature in notes.features if fits(feature, feature.type)):
+        if feature := _located(given, essay, reading):
+            same = "location" if feature.location else "elements"
+            features[feature.id] = _merge(reading.features, feature, same)
     for context in (c for c in notes.contexts if fits(c, c.type, c.elements)):
         contexts[context.id] = _merge(reading.contexts, context, "elements")
     for link in (link for link in notes.links if fits(link, link.connection)):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from closeread.kristeva.kinds import TYPES
 from closeread.questions import Question
-from closeread.reviews import QUESTIONS, REVIEWS, latest_edit, read_reviews, wording
+from closeread.reviews import QUESTIONS, REVIEWS, Outcome, read_reviews, wording
 from closeread.sources import read_questions
 from runkit.errors import UserError
-from runkit.records import plain
+from runkit.files.names import plain
+from runkit.files.text_files import UTF8
 
 
 @dataclass
@@ -19,42 +20,36 @@ class Reviewed:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-def read_reviewed(path: Path, min_reviewers: int = 0, drop_dependents: bool = False) -> Reviewed:
-    """One rejection rejects, and the latest edit stands.
+def read_reviewed(
+    path: Path, min_reviewers: int = 0, drop_dependents: bool = False, encoding: str = UTF8
+) -> Reviewed:
+    """The questions that their `Outcome` keeps, as it leaves them.
 
     Args:
         drop_dependents: Also leave out what states the answer of a question that was rejected, or that
             was given another answer.
+        encoding: Of a file that `path` names. A builder's folder is always in UTF-8.
     """
     file = path / QUESTIONS if path.is_dir() else path
-    questions, result = [*map(_typed, read_questions(file))], Reviewed()
+    questions, result = [*map(_typed, read_questions(file, UTF8 if path.is_dir() else encoding))], Reviewed()
     kept, doubted = [], set()
     for question, reviews in zip(questions, read_reviews(file.with_name(REVIEWS), questions), strict=True):
-        decisions = [review for review in reviews if review.verdict != "answer"]
-        edit = latest_edit(reviews)
-        final = question
-        if edit:
+        outcome, final = Outcome(reviews, min_reviewers), question
+        if edit := outcome.edit:
             final = replace(question, stem=edit.question, **edit.model_dump(exclude={"question"}))
-        rejected = any(review.verdict == "reject" for review in decisions)
-        if rejected or _right(final) != _right(question):
+        if outcome.rejections or _right(final) != _right(question):
             doubted.add(question.id)
-        if rejected:
-            result.counts["rejected"] += 1
-        elif len(final.answer) > 1:
-            result.counts["edited_to_several_answers"] += 1
-        elif len(decisions) < min_reviewers:
-            result.counts["too_few_reviewers"] += 1
-        else:
-            kept.append(final)
-            result.counts["edited" if edit else "accepted" if decisions else "unreviewed"] += 1
-            blind = {}
-            for review in reviews:
-                if review.answer and wording(review.edit or question) == wording(final):
-                    blind[review.reviewer] = review.answer
-                elif review.answer:
-                    result.counts["answers_before_an_edit"] += 1
-            if blind:
-                result.answers[final.signature] = blind
+        has_several = len(final.answer) > 1 and not outcome.rejections
+        state = "edited_to_several_answers" if has_several else outcome.state
+        result.counts[state] += 1
+        if state not in ("edited", "accepted", "unreviewed"):
+            continue
+        kept.append(final)
+        for review in reviews:
+            if review.answer and wording(review.edit or question) == wording(final):
+                result.answers.setdefault(final.signature, {}).setdefault(review.reviewer, review.answer)
+            elif review.answer:
+                result.counts["answers_before_an_edit"] += 1
     for question in kept:
         is_dependent = bool(doubted & set(question.tags.get("depends_on", "").split()))
         result.counts["dependent"] += is_dependent

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from closeread.kristeva.words import words
-from runkit.records import Record, plain
+from runkit.files.names import plain
+from runkit.files.records import Record
 
 # Whole headers, less their spaces and punctuation. "Assignment name" is no student's.
 _NAME = re.compile("student|(student)?s?(full|first|given|fore|middle|last|family|sur|display|legal)?names?")

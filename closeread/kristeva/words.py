@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
+from itertools import pairwise
 
-HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"  # and the scripts written beside it
-_WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+")
+from closeread.han import CJK
+
+_WORD = re.compile(rf"[{CJK}]|[^\W\d_{CJK}]+|\d+")
 _ELLIPSIS = re.compile(r"…+|\.(?: ?\.){2,}")
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x2060, 0xFEFF])
 
@@ -28,15 +30,31 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(match[0].casefold() for match in find_words(visible(text)))
 
 
+def pieces(quotation: str) -> list[str]:
+    """What stands between its ellipses."""
+    return [piece.strip() for piece in _ELLIPSIS.split(quotation) if words(piece)]
+
+
+def mostly_in(piece: str, text: str) -> bool:
+    """Whether the text has half of its pairs of words, as it does if it misquotes one or quotes in parts."""
+    own, plain = words(piece), _index(text)[1]
+    if len(own) == 1:
+        return own[0] in plain
+    pairs = set(pairwise(own))
+    return 2 * len(pairs.intersection(pairwise(plain))) >= len(pairs)
+
+
 def quote(quotation: str, text: str) -> str | None:
     """In the text's own spelling, if it has each piece between the ellipses. A line ends in a slash."""
-    found, pieces = _index(text)[0], []
+    found, exact = _index(text)[0], []
     for places in _places(quotation, text):
         if not places:
             return None
         piece = text[found[places[0][0]].start() : found[places[0][-1]].end()]
-        pieces.append(" / ".join(" ".join(line.split()) for line in piece.split("\n") if line.strip()))
-    return " … ".join(pieces) or None
+        if piece.count('"') % 2 or piece.count("“") != piece.count("”"):  # it starts or ends inside a speech
+            piece = re.sub('["“”]', "", piece)
+        exact.append(" / ".join(" ".join(line.split()) for line in piece.split("\n") if line.strip()))
+    return " … ".join(exact) or None
 
 
 @lru_cache(maxsize=2**12)
@@ -53,7 +71,7 @@ def _places(quotation: str, text: str) -> list[list[range]]:
             for start, word in enumerate(plain)
             if word == piece[0] and plain[start : start + len(piece)] == piece
         ]
-        for piece in filter(None, map(words, _ELLIPSIS.split(quotation)))
+        for piece in map(words, pieces(quotation))
     ]
 
 

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
@@ -13,9 +14,10 @@ from closeread.answers import after_reasoning
 from closeread.chat import Message
 from closeread.llm.client import Client
 from closeread.llm.exchange import Reply, Request
-from runkit.errors import first_fault
+from runkit.errors import Waiting, first_fault
 
 Form = TypeVar("Form", bound=BaseModel)
+Outcome = TypeVar("Outcome")
 Prompt = str | Sequence[Message]
 
 _OPENING = re.compile(r'\{\s*"')
@@ -34,28 +36,62 @@ class Rejection:
 
 
 class Asker:
-    """`sampling` is a `Request`'s other fields. Each method takes them too, for that call alone."""
+    """`sampling` is a `Request`'s other fields. Each method takes them too, for that call alone.
 
-    def __init__(self, client: Client, **sampling: Any) -> None:
-        self.client, self.model = client, client.model
+    A reply that is cut because the model reasoned is asked for again, with `reasoning_tokens` more room.
+    """
+
+    def __init__(self, client: Client, *, reasoning_tokens: int = 0, **sampling: Any) -> None:
+        self.client, self.model, self.reasoning_tokens = client, client.model, reasoning_tokens
         self._request = Request([], **sampling)
         self.max_tokens = self._request.max_tokens
         self._used: Counter[str] = Counter()
 
     @property
     def usage(self) -> dict[str, float]:
-        """As metrics. All but `llm/calls` count cached replies too, and so are what the whole job takes."""
-        totals = {name: self._used[name] for name in ("requests", "prompt_tokens", "completion_tokens")}
+        """As metrics. The requests and tokens are the whole job's, with those of the cached replies."""
+        names = ("requests", "prompt_tokens", "completion_tokens", "cached")
+        totals = {name: self._used[name] for name in names}
         return {f"llm/{name}": count for name, count in (totals | {"calls": self.client.calls}).items()}
 
     def ask(self, prompts: Sequence[Prompt], **sampling: Any) -> list[Reply]:
         requests = [replace(self._request, messages=_messages(prompt), **sampling) for prompt in prompts]
+        replies = self._ask(requests)
+        if short := [n for n, request in enumerate(requests) if self._needs_room(request, replies[n])]:
+            for index, reply in zip(
+                short, self._ask([self._roomier(requests[n]) for n in short]), strict=True
+            ):
+                replies[index] = reply
+        return replies
+
+    def _needs_room(self, request: Request, reply: Reply) -> bool:
+        has_reasoned = reply.reasoned or not reply.text or after_reasoning(reply.text) != reply.text
+        is_cut = reply.status == "cut" and not request.top_logprobs  # those ask for a first token alone
+        return self.reasoning_tokens > 0 and is_cut and has_reasoned
+
+    def _roomier(self, request: Request) -> Request:
+        return replace(request, max_tokens=request.max_tokens + self.reasoning_tokens)
+
+    def _ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies = self.client.ask(requests)
         for reply in {request.key: reply for request, reply in zip(requests, replies, strict=True)}.values():
             self._used.update(
-                requests=1, prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
+                requests=1,
+                prompt_tokens=reply.prompt_tokens,
+                completion_tokens=reply.completion_tokens,
+                cached=int(reply.cached),
             )
         return replies
+
+    def stream(self, prompt: Prompt, **sampling: Any) -> Generator[Reply, None, None]:
+        """As `Client.stream`."""
+        request = replace(self._request, messages=_messages(prompt), **sampling)
+        with closing(self.client.stream(request)) as replies:
+            for reply in replies:
+                if self._needs_room(request, reply):
+                    yield from self.client.stream(self._roomier(request))
+                else:
+                    yield reply
 
     def fill(
         self,
@@ -87,6 +123,19 @@ class Asker:
                         {"role": "user", "content": _AGAIN.format(result.cause)},
                     ]
         return [results[index] for index in range(len(prompts))]
+
+
+def side_by_side(steps: Iterable[Callable[[], Outcome]]) -> list[Outcome]:
+    """Takes steps that do not depend on each other, so that in batch mode they share one round of files."""
+    outcomes, waiting = [], None
+    for step in steps:
+        try:
+            outcomes.append(step())
+        except Waiting as error:
+            waiting = error  # the last names the files of them all
+    if waiting:
+        raise waiting
+    return outcomes
 
 
 def parse(reply: Reply, form: type[Form]) -> Form | Rejection:

@@ -23,6 +23,13 @@ def hide(text: str, key: str) -> str:
     return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
 
 
+def hide_so_far(text: str, key: str) -> str:
+    """For a text that will go on: an end that may be the start of the key is held back."""
+    text = hide(text, key)
+    sizes = range(len(key) - 1, 0, -1) if len(key) >= _SHORTEST_SECRET else ()
+    return text.removesuffix(next((key[:size] for size in sizes if text.endswith(key[:size])), ""))
+
+
 def checked_url(url: str, key: str) -> str:
     """No error quotes the address, since it may hold a secret."""
     if re.search("[@?#]", url) or hide(url, key) != url:

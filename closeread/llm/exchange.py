@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from closeread.chat import Message
-from runkit.cache import fingerprint
 from runkit.errors import UserError
+from runkit.files.cache import fingerprint
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,21 @@ class Request:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    status: Literal["complete", "cut", "failed"]
+    status: Literal["complete", "cut", "failed", "partial"]  # partial: more of a stream will follow
     prompt_tokens: int
     completion_tokens: int
     error: str = ""
     cached: bool = False
     logprobs: Mapping[str, float] = field(default_factory=dict)  # by first token, where they were asked for
+    reasoned: bool = False  # whether the server spent tokens on reasoning that is not in the text
+
+    @staticmethod
+    def failure(cause: str) -> "Reply":
+        return Reply("", "failed", 0, 0, " ".join(cause.split())[:300])
+
+
+class NoLogprobs(UserError):
+    """They were asked for, and the model gives none."""
 
 
 Deliver = Callable[[Request, Reply], None]  # called as soon as a reply is there

@@ -1,9 +1,11 @@
 """A transformers model in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import torch
@@ -14,12 +16,12 @@ from transformers.utils import cached_file
 from closeread.chat import ChatFormat
 from closeread.llm.batches import Row, plan_batches
 from closeread.llm.exchange import Deliver, Reply, Request
-from runkit.cache import file_digest, fingerprint
+from runkit.distributed.machine import DTYPES, avoid_cudnn_attention, pick_accelerator, pick_precision
 from runkit.errors import UserError
-from runkit.loading import ModelSource
-from runkit.machine import DTYPES, avoid_cudnn_attention, pick_accelerator, pick_precision
+from runkit.files.cache import fingerprint
+from runkit.files.loading import WEIGHT_SUFFIXES, ModelSource
 
-_MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
+_MODEL_SUFFIXES = (*WEIGHT_SUFFIXES, ".json", ".jinja", ".model", ".txt")
 
 
 class LocalModel:
@@ -35,7 +37,7 @@ class LocalModel:
         with self.source.reading():
             self.identity = fingerprint(self._version(), self.dtype)
 
-    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+    def answer(self, requests: Sequence[Request], deliver: Deliver, streamer: Any = None) -> None:
         context = getattr(self.config, "max_position_embeddings", None)
         rows = []
         for request in requests:
@@ -48,7 +50,7 @@ class LocalModel:
                 deliver(request, Reply("", "failed", len(prompt), 0, error))
         for shared, batch in plan_batches(rows, self.batch_tokens):
             try:
-                generated = self._generate(batch, shared)
+                generated = self._generate(batch, shared, streamer)
             except torch.OutOfMemoryError as error:
                 raise self.source.error(
                     f"out of GPU memory: lower llm.batch_tokens={self.batch_tokens}, "
@@ -58,10 +60,27 @@ class LocalModel:
             for row, reply in zip(batch, generated, strict=True):
                 deliver(row.request, reply)
 
-    def _generate(self, batch: Sequence[Row], shared: int) -> list[Reply]:
+    def stream(self, request: Request) -> Generator[Reply, None, None]:
+        streamer, tokens, replies = _Streamer(), [], []
+        with ThreadPoolExecutor(1) as thread:
+            work = thread.submit(self.answer, [request], lambda _, reply: replies.append(reply), streamer)
+            work.add_done_callback(lambda _: streamer.tokens.put(None))
+            try:
+                for token in iter(streamer.tokens.get, None):
+                    tokens.append(token)
+                    # A character may take several tokens.
+                    text = self._text(streamer.prompt, tokens).rstrip("\ufffd")
+                    yield Reply(text, "partial", len(streamer.prompt), len(tokens))
+            finally:
+                streamer.is_wanted = False
+        work.result()
+        yield replies[0]
+
+    def _generate(self, batch: Sequence[Row], shared: int, streamer: Any) -> list[Reply]:
         """The rows' first `shared` tokens are alike, and read once. Padding comes after them."""
         past = self._read_prefix(batch[0].prompt[:shared], len(batch)) if shared else None
-        shared *= past is not None
+        if past is None:
+            shared = 0
         width = max(len(row.prompt) for row in batch)
         ids, mask = [], []
         for row in batch:
@@ -75,6 +94,7 @@ class LocalModel:
             max_new_tokens=batch[0].room,
             logits_processor=[sampler],
             cache=past,
+            streamer=streamer,
         )
         return list(map(self._reply, batch, output[:, width:].tolist(), sampler.likeliest))
 
@@ -92,15 +112,22 @@ class LocalModel:
         return past
 
     def _reply(self, row: Row, tokens: list[int], likeliest: list[tuple[int, float]]) -> Reply:
-        stops, decode = self._model.generation_config.eos_token_id, self.chat.tokenizer.decode
-        end = next((index for index, token in enumerate(tokens) if token in stops), None)
-        text = decode(tokens[:end], clean_up_tokenization_spaces=False)
-        if decode(row.prompt[-8:]).rstrip().endswith("<think>"):  # or cut reasoning would pass for an answer
-            text = f"<think>{text}"
+        end, decode = self._end(tokens), self.chat.tokenizer.decode
+        text = self._text(row.prompt, tokens)
         logprobs = dict(sorted((decode([token]), value) for token, value in likeliest))
         if end is None:
             return Reply(text, "cut", len(row.prompt), len(tokens), logprobs=logprobs)
         return Reply(text, "complete", len(row.prompt), end + 1, logprobs=logprobs)
+
+    def _end(self, tokens: list[int]) -> int | None:
+        stops = self._model.generation_config.eos_token_id
+        return next((index for index, token in enumerate(tokens) if token in stops), None)
+
+    def _text(self, prompt: list[int], tokens: list[int]) -> str:
+        decode = self.chat.tokenizer.decode
+        text = decode(tokens[: self._end(tokens)], clean_up_tokenization_spaces=False)
+        # Or cut reasoning would pass for an answer.
+        return f"<think>{text}" if decode(prompt[-8:]).rstrip().endswith("<think>") else text
 
     @cached_property
     def _model(self) -> Any:
@@ -121,14 +148,33 @@ class LocalModel:
 
     def _files(self) -> dict[Path, int]:
         """A folder's model files, and when each was written."""
-        paths = sorted(path for path in Path(self.source.name).glob("*") if path.suffix in _MODEL_SUFFIXES)
-        return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
+        return {path: path.stat().st_mtime_ns for path in self.source.paths(_MODEL_SUFFIXES)}
 
     def _version(self) -> object:
         """What a folder's files hold, since training on rewrites them in place; or a hub model's commit."""
         if not self._stamps:
             return self.source.name, Path(str(cached_file(self.source.name, "config.json"))).parent.name
-        return {path.name: file_digest(path) for path in self._stamps}
+        return self.source.digests(_MODEL_SUFFIXES)
+
+
+class _Streamer:
+    """What `generate` hands a prompt to, and then each new token."""
+
+    def __init__(self) -> None:
+        self.prompt: list[int] = []
+        self.tokens: SimpleQueue[int | None] = SimpleQueue()
+        self.is_wanted = True
+
+    def put(self, ids: torch.Tensor) -> None:
+        if not self.is_wanted:
+            raise CancelledError
+        if self.prompt:
+            self.tokens.put(int(ids.item()))
+        else:
+            self.prompt = ids[0].tolist()
+
+    def end(self) -> None:
+        pass
 
 
 class _Sampler:

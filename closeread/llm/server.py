@@ -1,56 +1,30 @@
 """A model behind an OpenAI-compatible server."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import anyio
 from anyio.from_thread import start_blocking_portal
-from pydantic import BaseModel, Field, ValidationError
 
-from closeread.llm.credentials import checked_url, hide, read_key
-from closeread.llm.exchange import Deliver, Reply, Request
-from runkit.cache import fingerprint
+from closeread.llm.completions import FEW_LOGPROBS, GIVEN_UP, read_completion, request_body
+from closeread.llm.credentials import checked_url, hide, hide_so_far, read_key
+from closeread.llm.exchange import Deliver, NoLogprobs, Reply, Request
 from runkit.errors import UserError, import_extra
+from runkit.files.cache import fingerprint
 
 openai = import_extra("openai", "llm")
 
 _GREETING = [{"role": "user", "content": "Say OK."}]
 _FAILURES_IN_A_ROW = 16  # before the server is suspected, and not the requests
 _REACH_SECONDS = 5
-_GIVEN_UP = ("abort", "content_filter", "error", "insufficient_system_resource")  # reasons to finish
-
-
-# The library does not validate what it receives.
-class _Message(BaseModel):
-    content: str | None = None
-
-
-class _Token(BaseModel):
-    token: str
-    logprob: float | None = None  # JSON has no minus infinity
-    top_logprobs: list["_Token"] | None = None
-
-
-class _Logprobs(BaseModel):
-    content: list[_Token] | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    logprobs: _Logprobs | None = None
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+_OLLAMA = b'"fp_ollama"'  # its system_fingerprint
+_ALWAYS_READ = (
+    1024  # bytes, and so tokens at most, of a prompt. Ollama's default context was never under 2,048
+)
+_REASONING = ("reasoning_content", "reasoning")
+_PADDING = "1 2 3 4\n"
 
 
 class Server:
@@ -69,13 +43,15 @@ class Server:
         self.model, self.url, self.api_key_env = model, checked_url(base_url, self._key), api_key_env
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
         self.identity = fingerprint(self.url, model, dict(extra_body))
-        self._extra = {name: openai.omit if value is None else value for name, value in extra_body.items()}
+        self._extra = dict(extra_body)
         self._limit_field = "max_tokens"  # the only name that some servers know, and others ignore a new one
+        self._most_logprobs: int | None = None  # until the server refuses a number
         self.calls = 0
         self._interval = 60 / requests_per_minute if requests_per_minute else 0
         self._next_turn = 0.0
         self._has_answered = False
         self._failures = 0
+        self._longest_read = _ALWAYS_READ
 
     def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         # A loop in a thread of its own works inside a notebook's, and Ctrl-C cancels the calls in flight.
@@ -85,6 +61,73 @@ class Server:
             except ExceptionGroup as group:
                 raise group.exceptions[0] from None
 
+    def stream(self, request: Request) -> Generator[Reply, None, None]:
+        self.calls += 1
+        text, ending, reasoned = "", None, False
+
+        def failed(cause: str) -> Reply:
+            return replace(self._failed(cause), text=hide_so_far(text, self._key))
+
+        try:
+            with (
+                openai.OpenAI(**self._connection(), max_retries=self.retries) as api,
+                self._open_stream(api, request) as chunks,
+            ):
+                for choice in (choice for chunk in chunks for choice in chunk.choices or ()):
+                    ending = choice.finish_reason or ending
+                    reasoned |= any(getattr(choice.delta, name, None) for name in _REASONING)
+                    if choice.delta and choice.delta.content:
+                        text += choice.delta.content
+                        yield Reply(hide_so_far(text, self._key), "partial", 0, 0)
+        except openai.APIStatusError as error:
+            self._stop_if_hopeless(error)
+            yield self._failed(f"HTTP {error.status_code}: {error.body}")
+        except (openai.APIError, ValueError) as error:  # the last is a line of bad JSON
+            yield failed(f"the connection to {self.url} broke: {error.__cause__ or error}")
+        else:
+            if ending is None or ending in GIVEN_UP:
+                yield failed(f"the server gave up: {ending or 'the stream ended early'}")
+            elif not text.strip() and ending != "length":
+                yield self._failed("the reply is empty")
+            else:
+                whole = Reply(hide(text, self._key), "complete", 0, 0, reasoned=reasoned)
+                yield replace(whole, status="cut") if ending == "length" else whole
+
+    def _open_stream(self, api: Any, request: Request) -> Any:
+        while True:
+            body = self._body(request)
+            try:
+                return api.chat.completions.create(**_arguments(body), stream=True)
+            except openai.APIStatusError as error:
+                if not self._adapt(body, error):
+                    raise
+
+    def _connection(self) -> dict[str, Any]:
+        # Given neither a key nor its header, the library looks in its own variables.
+        key = self._key or "none"
+        headers = {"Authorization": f"Bearer {key}"}
+        return {"base_url": self.url, "api_key": key, "default_headers": headers, "timeout": self.timeout}
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        if self._most_logprobs is not None:
+            request = replace(request, top_logprobs=min(request.top_logprobs, self._most_logprobs))
+        body = request_body(self.model, request, self._extra)
+        if "max_tokens" in body:
+            body.setdefault(self._limit_field, body.pop("max_tokens"))
+        return body
+
+    def _adapt(self, body: Mapping[str, Any], error: Any) -> bool:
+        """Whether the server has refused a field that can be sent in another way from now on."""
+        said = str(error.body)
+        if "max_tokens" in body and "Use 'max_completion_tokens' instead" in said:
+            self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models
+            return True
+        is_too_many = error.status_code in (400, 422) and body.get("top_logprobs", 0) > FEW_LOGPROBS
+        if is_too_many and "logprobs" in said and "top_logprobs" not in self._extra:
+            self._most_logprobs = FEW_LOGPROBS
+            return True
+        return False
+
     async def _answer_all(self, requests: Sequence[Request], deliver: Deliver) -> None:
         waiting = iter(requests)
 
@@ -93,15 +136,8 @@ class Server:
                 self.calls += 1
                 deliver(request, await self._ask(api, request))
 
-        # Given neither a key nor its header, the library looks in its own variables.
-        key = self._key or "none"
-        async with openai.AsyncOpenAI(
-            base_url=self.url,
-            api_key=key,
-            default_headers={"Authorization": f"Bearer {key}"},
-            timeout=self.timeout,
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"request": [self._wait_for_turn]}),
-        ) as api:
+        hooked = openai.DefaultAsyncHttpxClient(event_hooks={"request": [self._wait_for_turn]})
+        async with openai.AsyncOpenAI(**self._connection(), http_client=hooked) as api:
             if not self._has_answered:
                 await self._check_reachable(api)
             async with anyio.create_task_group() as workers:
@@ -133,69 +169,73 @@ class Server:
 
     async def _send(self, api: Any, request: Request) -> tuple[Reply, bool]:
         """The reply, and whether the server refused the request as a bad one."""
-        # Some servers reject a seed, or top_p beside a temperature, and greedy decoding needs neither.
-        sampling = {"top_p": request.top_p, "seed": request.seed} if request.temperature else {}
-        sampling |= {"logprobs": True, "top_logprobs": request.top_logprobs} if request.top_logprobs else {}
         tries = 0
         while True:
             completions = api.with_options(max_retries=self.retries - tries).chat.completions
-            limit = {self._limit_field: request.max_tokens}
+            body = self._body(request)
             try:
-                response = await completions.with_raw_response.create(
-                    model=self.model,
-                    messages=[dict(message) for message in request.messages],
-                    temperature=request.temperature,
-                    extra_body=self._extra,
-                    **limit,
-                    **sampling,
-                )
+                response = await completions.with_raw_response.create(**_arguments(body))
             except openai.APIStatusError as error:
-                if "max_tokens" in limit and "Use 'max_completion_tokens' instead" in str(error.body):
-                    self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models
+                if self._adapt(body, error):
                     continue
                 self._stop_if_hopeless(error)
+                if request.top_logprobs and error.status_code < 500 and "logprob" in str(error.body):
+                    raise self._no_logprobs() from None
                 return self._failed(f"HTTP {error.status_code}: {error.body}"), error.status_code < 500
             except openai.APITimeoutError:
                 return self._failed(f"no reply within llm.timeout={self.timeout} seconds"), False
             except openai.APIConnectionError as error:
                 await self._check_reachable(api)
                 return self._failed(f"the connection broke: {error.__cause__}"), False
-            reply = self._read(response.content)
+            reply = read_completion(response.content)
+            reply = replace(reply, text=hide(reply.text, self._key))
             if reply.status != "failed":
                 self._has_answered, self._failures = True, 0
                 # llama.cpp gives none for a token that is only a part of a character.
                 if request.top_logprobs and not reply.logprobs and reply.text.strip("\ufffd"):
-                    raise UserError(
-                        f"{self.url} gives no log-probabilities for llm.model={self.model}: "
-                        "use a server that does, such as vLLM or llama.cpp, or a local model"
-                    )
+                    raise self._no_logprobs()
+                if _OLLAMA in response.content:
+                    await self._check_read_whole(completions, request, reply)
             # The library takes any 200 for a success, so these retries are ours, out of the same allowance.
             tries += response.retries_taken + 1
             if reply.status != "failed" or tries > self.retries:
                 return reply, False
             await anyio.sleep(min(2**tries / 4, 8))
 
-    def _read(self, body: bytes) -> Reply:
+    async def _check_read_whole(self, completions: Any, request: Request, reply: Reply) -> None:
+        """Ollama silently drops the start of a long prompt. If it has, a longer start adds no tokens."""
+        size = sum(len(message["content"].encode()) for message in request.messages)
+        # What is left of one message fills the context, or half of it, to within a few tokens.
+        is_round = reply.prompt_tokens > 1000 and (reply.prompt_tokens + 2) % 1024 < 8
+        if size <= self._longest_read and not is_round:
+            return
+        messages = [dict(message) for message in request.messages]
+        first = next((message for message in messages if message["role"] != "system"), messages[0])
+        first["content"] = _PADDING + first["content"]
+        body = self._body(Request(messages, max_tokens=1))
         try:
-            completion = _Completion.model_validate_json(body)
-        except ValidationError:
-            return self._failed("the reply is not a chat completion")
-        choice, usage = completion.choices[0], completion.usage or _Usage()
-        text, cut = hide(choice.message.content or "", self._key), choice.finish_reason == "length"
-        if choice.finish_reason in _GIVEN_UP:
-            return self._failed(f"the server gave up: {choice.finish_reason}")
-        tokens = (choice.logprobs and choice.logprobs.content) or []
-        likeliest = [(t.token, t.logprob) for first in tokens[:1] for t in first.top_logprobs or ()]
-        # A model that spent its tokens on reasoning would do so again.
-        if not (text.strip() or cut or likeliest):
-            return self._failed("the reply is empty")
-        counts = usage.prompt_tokens or 0, usage.completion_tokens or 0
-        # Where two tokens are spelt alike, the likelier stands.
-        logprobs = dict(sorted((token, value) for token, value in likeliest if value is not None))
-        return Reply(text, "cut" if cut else "complete", *counts, logprobs=logprobs)
+            padded = read_completion((await completions.with_raw_response.create(**_arguments(body))).content)
+        except openai.APIError as error:
+            padded = self._failed(str(error))
+        if padded.status == "failed":
+            raise UserError(
+                f"{self.url}: whether it reads a whole prompt could not be checked: {padded.error}"
+            )
+        if padded.prompt_tokens <= reply.prompt_tokens:
+            raise UserError(
+                f"{self.url} read only {reply.prompt_tokens:,} tokens of a longer prompt: start Ollama with "
+                "a higher OLLAMA_CONTEXT_LENGTH, such as 32768, and run the same command again"
+            )
+        self._longest_read = max(self._longest_read, size)
+
+    def _no_logprobs(self) -> NoLogprobs:
+        return NoLogprobs(
+            f"{self.url} gives no log-probabilities for llm.model={self.model}: "
+            "use a server that does, such as vLLM or llama.cpp, or a local model"
+        )
 
     def _failed(self, cause: str) -> Reply:
-        return Reply("", "failed", 0, 0, self._one_line(cause))
+        return Reply.failure(hide(cause, self._key))
 
     def _one_line(self, text: object) -> str:
         return " ".join(hide(str(text), self._key).split())[:300]
@@ -231,3 +271,8 @@ class Server:
                     f"llm.base_url={self.url}: cannot be reached ({cause}): "
                     "start the server or correct the address, and run the same command again"
                 ) from None
+
+
+def _arguments(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The library wants these two by name, and sends any other field as it is."""
+    return {"model": body["model"], "messages": body["messages"], "extra_body": dict(body)}

@@ -3,10 +3,10 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from uuid import uuid4
 
 from closeread.llm.exchange import Reply
 from runkit.errors import writing
+from runkit.files.atomic import write_whole
 
 FORMAT = 1
 
@@ -18,12 +18,10 @@ class Store:
     def get(self, key: str) -> Reply | None:
         try:
             return Reply(**json.loads((self.folder / f"{key}.json").read_bytes()) | {"cached": True})
-        except (OSError, ValueError, TypeError):  # absent, or emptied by a node's crash
+        except (OSError, ValueError, TypeError):  # absent, or damaged
             return None
 
     def put(self, key: str, reply: Reply) -> None:
-        partial = self.folder / f"{uuid4().hex}.partial"
         with writing(self.folder, "llm.cache can name another folder"):
             self.folder.mkdir(parents=True, exist_ok=True)
-            partial.write_text(json.dumps(asdict(reply), ensure_ascii=False), encoding="utf-8")
-            partial.replace(self.folder / f"{key}.json")
+            write_whole(self.folder / f"{key}.json", json.dumps(asdict(reply), ensure_ascii=False))

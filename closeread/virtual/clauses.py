@@ -16,7 +16,10 @@ from closeread.passages import phrases
 from closeread.questions import Question
 from closeread.virtual import prompts
 from runkit.errors import UserError
-from runkit.records import plain, read_records
+from runkit.files.accounting import Account
+from runkit.files.names import plain
+from runkit.files.records import read_records
+from runkit.files.text_files import UTF8
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ _SHORTEST = 8  # characters. Less is an opener, such as 在对策中, and makes 
 _COMMAS, _BRACKETS = ("，", "；", ",", ";"), list(zip("“《（(", "”》）)", strict=True))
 _LONGEST_LIST = 10_000  # characters
 _LEAST_SHARED = 1 / 3  # of its clauses' characters are in an option
+_MOST_FOREIGN = 0.1  # of the options, whose clauses may be worded so freely as to share less
 
 
 class Splitter(Protocol):
@@ -63,10 +67,11 @@ class PunctuationClauses:
 class ClauseFile:
     """Rows of a key, such as 10_A for option A of the question with the id 10, and a list of clauses."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str = UTF8) -> None:
         self.path = path
         self._clauses: dict[tuple[str, str], list[str]] = {}
-        for record in read_records(path, ["key", "clauses"], ["key", "clauses"]):
+        columns = ["key", "clauses"]
+        for record in Account(path).rows(read_records(path, columns, columns, encoding=encoding)):
             if not (key := re.fullmatch(r"(.+)_([A-Za-z])(?:_\d+)?", record.text("key"))):
                 raise record.error("the key must be a question's id and an option's letter, such as 10_A")
             value = record.value("clauses")
@@ -104,14 +109,13 @@ class ClauseFile:
             if len((used := set(letters("".join(clauses)))) & set(letters(option)))
             < _LEAST_SHARED * len(used)
         ]
-        if foreign:
-            log.warning(
-                "%s may be for other questions: "
-                "%d option(s) share few characters with their clauses, such as %s",
-                self.path,
-                len(foreign),
-                foreign[0],
+        if len(foreign) > _MOST_FOREIGN * sum(map(len, found)):
+            raise UserError(
+                f"{self.path}: is for other questions, or another order of their options: "
+                f"{len(foreign)} option(s) share few characters with their clauses, such as {foreign[0]}"
             )
+        if foreign:
+            log.warning("%d option(s) share few characters with their clauses: %s", len(foreign), foreign[0])
         return found
 
 
@@ -127,21 +131,22 @@ class AmrClauses:
         sentences: The parser's input: rows of a sentence's number and its text, which is an option's.
     """
 
-    def __init__(self, triples: Path, sentences: Path, llm: Asker) -> None:
+    def __init__(self, triples: Path, sentences: Path, llm: Asker, encoding: str = UTF8) -> None:
         self.llm, self.path = llm, triples
         graphs: dict[str, list[str]] = {}
         columns = ["sid", "nid1", "concept1", "rel", "nid2", "concept2"]
-        for record in read_records(triples, columns):
+        for record in Account(triples).rows(read_records(triples, columns, encoding=encoding)):
             # Two nodes may be one concept, such as "person", so each keeps its number.
             one, other = (
                 f"{record.text(f'nid{n}')}/{record.text(f'concept{n}', optional=True)}" for n in "12"
             )
             graphs.setdefault(plain(record.text("sid")), []).append(f"({one} {record.text('rel')} {other})")
-        self._graphs = {
-            letters(record.text("text"), digits=True): graphs[plain(record.text("sid"))]
-            for record in read_records(sentences, ["sid", "text"], ["sid", "text"])
-            if plain(record.text("sid")) in graphs
-        }
+        self._graphs: dict[str, list[str]] = {}
+        columns = ["sid", "text"]
+        for record in Account(sentences).rows(read_records(sentences, columns, columns, encoding=encoding)):
+            record.get("text")  # so that a sentence without triples does not make its column count as unused
+            if graph := graphs.get(plain(record.text("sid"))):
+                self._graphs[letters(record.text("text"), digits=True)] = graph
 
     def split(self, questions: Sequence[Question]) -> list[Clauses]:
         asked = {}

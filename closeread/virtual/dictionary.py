@@ -7,7 +7,9 @@ import jieba
 
 from closeread.letters import simplified
 from runkit.errors import UserError
-from runkit.records import read_records
+from runkit.files.accounting import Account
+from runkit.files.records import read_records
+from runkit.files.text_files import UTF8
 
 WORD, SENSES = ("word", "词", "字词"), ("annotation", "definition", "meaning", "释义")
 _LONGEST_WORD, _LONGEST_NOTE = 8, 120  # characters
@@ -17,9 +19,10 @@ _COMMON = 20_000  # uses in jieba's 60 million words of modern Chinese, above wh
 class Dictionary:
     """A table of words and their senses, one sense a line. A word may have several rows."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str = UTF8) -> None:
         self._senses: dict[str, list[str]] = {}
-        for record in read_records(path, [WORD, SENSES]):
+        for record in Account(path).rows(read_records(path, [WORD, SENSES], encoding=encoding)):
+            record.get(WORD)  # so that a word without senses does not make its column count as unused
             if senses := record.text(SENSES, optional=True):
                 lines = filter(None, map(str.strip, senses.splitlines()))
                 self._senses.setdefault(record.text(WORD), []).extend(lines)

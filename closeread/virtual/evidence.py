@@ -1,23 +1,28 @@
-"""The paper's Algorithm 1: the nearest literary and translated text for each option and clause."""
+"""What is gathered for a question: quotations for each option and clause, and notes on their hard words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
-from closeread.passages import is_literary, phrases, sentences
+import numpy as np
+from numpy.typing import NDArray
+
+from closeread.passages import Unit
 from closeread.questions import Question
 from closeread.virtual.dictionary import Dictionary
-from closeread.virtual.retrieval import Hit, Retriever
 from runkit.errors import UserError
 
 MAX_CHARACTERS = 100_000  # of a passage, its translation or its options, which all go into one index
 
+Side = Literal["passage", "translation"]
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]  # a vector of length 1 for each text
+
 
 @dataclass(frozen=True)
 class Quote:
-    side: Literal["passage", "translation"]
-    position: int  # among that side's sentences or phrases
+    side: Side
+    position: int  # among that side's sentences or phrases. An aligned translation has its source's
     text: str
     distance: float
 
@@ -30,6 +35,10 @@ class Claim:
     quotes: list[Quote]
     clauses: list["Claim"] = field(default_factory=list)  # none, for an option that is not split
 
+    @staticmethod
+    def of(option: str, quotes: list[Quote], clauses: list["Claim"]) -> "Claim":
+        return Claim(option, quotes, [] if [clause.text for clause in clauses] == [option] else clauses)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -37,65 +46,33 @@ class Evidence:
     notes: dict[str, str]  # by word
 
 
+class Finder(Protocol):
+    unit: Unit
+    translation_quotes: int
+    counts: Counter[str]  # of quotes "found", and "filtered" as too far
+
+    def find(self, question: Question, clauses: Sequence[Sequence[str]]) -> list[Claim]: ...
+
+
 @dataclass
 class Curator:
-    """conf/solver/virtual.yaml describes the settings."""
-
-    retriever: Retriever
-    passage_quotes: int = 1
-    translation_quotes: int = 3
-    unit: Literal["sentence", "phrase"] = "sentence"
-    max_distance: float | None = None
+    finder: Finder
     dictionary: Dictionary | None = None
-    notes: int = 2
-    counts: Counter[str] = field(default_factory=Counter)  # of quotes "found", and "filtered" as too far
+    notes: int = 2  # the most for a sentence
 
     def curate(self, question: Question, clauses: Sequence[Sequence[str]]) -> Evidence:
         check_size(question)
-        split = [
-            own if list(own) != [option] else []
-            for option, own in zip(question.options, clauses, strict=True)
-        ]
-        queries = [*question.options, *(clause for own in split for clause in own)]
-        found: list[list[Quote]] = [[] for _ in queries]
-        for side, text, count in self._sides(question):
-            parts = (sentences if self.unit == "sentence" else phrases)(text)
-            for number, hits in enumerate(self.retriever.search(parts, queries, count)):
-                wanted: list[Hit] = hits if number < len(split) else hits[:1]
-                found[number] += [Quote(side, at, parts[at], round(distance, 4)) for at, distance in wanted]
-        kept = (self._near(quotes, at_least=number < len(split)) for number, quotes in enumerate(found))
-        claims = list(map(Claim, queries, kept))
-        rest = iter(claims[len(split) :])
-        options = [
-            Claim(claim.text, claim.quotes, [next(rest) for _ in own])
-            for claim, own in zip(claims, split, strict=False)
-        ]
+        options = self.finder.find(question, clauses)
         return Evidence(options, self._notes(options))
 
-    def _sides(self, question: Question) -> list[tuple[Literal["passage", "translation"], str, int]]:
-        if question.translation:
-            return [
-                ("passage", question.passage, self.passage_quotes),
-                ("translation", question.translation, self.translation_quotes),
-            ]
-        # A modern passage is its own translation.
-        stands_in = self.translation_quotes * (not is_literary(question.passage))
-        return [("passage", question.passage, max(self.passage_quotes, stands_in))]
-
-    def _near(self, quotes: list[Quote], at_least: bool) -> list[Quote]:
-        near = [quote for quote in quotes if self.max_distance is None or quote.distance <= self.max_distance]
-        if quotes and at_least and not near:
-            near = [min(quotes, key=lambda quote: quote.distance)]
-        self.counts.update(found=len(quotes), filtered=len(quotes) - len(near))
-        return near
-
     def _notes(self, options: Sequence[Claim]) -> dict[str, str]:
-        if self.dictionary is None:
-            return {}
-        texts = (quote.text for option in options for quote in option.quotes if quote.side == "passage")
-        return {
-            word: note for text in texts for word, note in self.dictionary.notes(text, self.notes).items()
-        }
+        """On each option's nearest literary sentence."""
+        notes: dict[str, str] = {}
+        for option in options:
+            literary = [quote for quote in option.quotes if quote.side == "passage"]
+            if self.dictionary and literary:
+                notes |= self.dictionary.notes(min(literary, key=lambda q: q.distance).text, self.notes)
+        return notes
 
 
 def check_size(question: Question) -> None:

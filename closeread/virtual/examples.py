@@ -49,6 +49,6 @@ def worked_example(kind: Kind, wrong: bool) -> str:
     """`wrong` is whether it asks for the wrong option."""
     example = _EXAMPLES[kind]
     options = [pair[(index == example.chosen) == wrong] for index, pair in enumerate(example.statements)]
-    stem = f"下列对{example.subject}的理解，{'不' * wrong}正确的一项是"
+    stem = f"下列对{example.subject}的理解，{'不' if wrong else ''}正确的一项是"
     answer = f"思路：{example.reason}\n答案：{'ABCD'[example.chosen]}"
     return "\n".join([example.passage, stem, lettered(options), answer])

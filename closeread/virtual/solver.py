@@ -8,14 +8,14 @@ from fractions import Fraction
 from string import ascii_uppercase
 from typing import Any, Literal
 
-from closeread.llm import Reply
-from closeread.options import keeps_its_order, reorder
+from closeread.llm import Rejection, Reply
+from closeread.options import keeps_its_order
 from closeread.passages import is_literary
 from closeread.questions import Question
 from closeread.solving import Choice, Chooser, Solution
 from closeread.translating import translate
 from closeread.virtual import prompts
-from closeread.virtual.clauses import AmrClauses, PunctuationClauses, Splitter, WholeOptions
+from closeread.virtual.clauses import AmrClauses, Clauses, PunctuationClauses, Splitter, WholeOptions
 from closeread.virtual.evidence import Curator, Evidence, check_size
 from closeread.virtual.examples import Kind, worked_example
 from closeread.virtual.polarity import asks_for_the_wrong_one
@@ -42,7 +42,7 @@ class Virtual:
     chooser: Chooser
     curator: Curator
     splitter: Splitter = field(default_factory=PunctuationClauses)
-    strategy: Literal["zero_shot", "one_shot", "chain_of_thought"] = "one_shot"
+    strategy: Literal["zero_shot", "one_shot", "chain_of_thought"] = "zero_shot"
     rotations: int = 3
     translate: bool = True
     translation_tokens: int = 2000
@@ -51,20 +51,16 @@ class Virtual:
 
     @property
     def figures(self) -> dict[str, float]:
-        quotes = self.curator.counts
+        quotes = self.curator.finder.counts
         figures = {f"virtual/{name}_n": float(count) for name, count in sorted(self._counts.items())}
         return figures | {"virtual/filtered_share": quotes["filtered"] / max(quotes["found"], 1)}
 
     def solve(self, questions: Sequence[Question]) -> list[Solution]:
         self._check(questions)
-        clauses, cases = self.splitter.split(questions), []
-        for given, question, own in zip(questions, self._translated(questions), clauses, strict=True):
-            evidence = self.curator.curate(question, own)
-            details = {"evidence": asdict(evidence), "asks_for_wrong": asks_for_the_wrong_one(question.stem)}
-            details |= {"translation": question.translation} if question != given else {}
-            cases.append(
-                _Case(question, evidence, prompts.context(question, evidence, self.background), details)
-            )
+        clauses, translations, cases = self.splitter.split(questions), self._translations(questions), []
+        for question, own in zip(questions, clauses, strict=True):
+            made = None if question.translation else translations.get(question.passage)
+            cases.append(self._case(question, own, made))
             if len(cases) % 100 == 0:
                 log.info("Evidence for %d of %d questions", len(cases), len(questions))
         if self.strategy == "one_shot":
@@ -78,9 +74,18 @@ class Virtual:
         """Checks them all, and gives the first one's prompt without the parts that take a call."""
         self._check(questions)
         splitter = WholeOptions() if isinstance(self.splitter, AmrClauses) else self.splitter
-        evidence = self.curator.curate(questions[0], splitter.split(questions)[0])
-        context = prompts.context(questions[0], evidence, self.background)
-        return prompts.choice(context, questions[0], self.chooser.rule)
+        case = self._case(questions[0], splitter.split(questions)[0], None)
+        return prompts.choice(case.context, case.question.stem, case.evidence.options, self.chooser.read)
+
+    def _case(self, question: Question, clauses: Clauses, translation: str | Rejection | None) -> _Case:
+        details: dict[str, Any] = {"asks_for_wrong": asks_for_the_wrong_one(question.stem)}
+        if isinstance(translation, Rejection):
+            details["untranslated"] = translation.cause
+        elif translation:
+            question, details["translation"] = replace(question, translation=translation), translation
+        evidence = self.curator.curate(question, clauses)
+        context = prompts.context(question, evidence, self.curator.finder.unit, self.background)
+        return _Case(question, evidence, context, {"evidence": asdict(evidence)} | details)
 
     def _check(self, questions: Sequence[Question]) -> None:
         for question in questions:
@@ -89,23 +94,19 @@ class Virtual:
             if not any(question.background.get(kind) for question in questions):
                 raise UserError(f"solver.background: no question has {kind}: prepare.py job=crisis adds it")
 
-    def _translated(self, questions: Sequence[Question]) -> list[Question]:
-        """A passage whose translation fails goes without, and is counted."""
+    def _translations(self, questions: Sequence[Question]) -> dict[str, str | Rejection]:
+        """Of the passages that lack one. A passage whose translation fails goes without, and is counted."""
         lacking = dict.fromkeys(q.passage for q in questions if not q.translation and is_literary(q.passage))
-        if not self.curator.translation_quotes or not lacking:
-            return list(questions)
-        made = self._translations(list(lacking)) if self.translate else {}
-        if failed := sum(not made.get(text) for text in lacking):
-            log.warning("%d passage(s) have no translation, and so only literary evidence", failed)
-        self._counts.update(translated=len(lacking) - failed, untranslated=failed)
-        return [replace(q, translation=q.translation or made.get(q.passage, "")) for q in questions]
-
-    def _translations(self, passages: Sequence[str]) -> dict[str, str]:
-        results = translate(passages, self.chooser.llm, self.translation_tokens)
-        if lost := [result for result in results.values() if not isinstance(result, str)]:
-            log.warning("The first translation that could not be used: %s", lost[0].cause)
+        if not self.curator.finder.translation_quotes or not lacking:
+            return {}
+        results = translate(lacking, self.chooser.llm, self.translation_tokens) if self.translate else {}
+        lost = [result for result in results.values() if isinstance(result, Rejection)]
+        if lost:
+            log.warning("%d translation(s) could not be used. The first: %s", len(lost), lost[0].cause)
         self._counts.update(f"{result.kind}_calls" for result in lost if result.kind in ("failed", "cut"))
-        return {passage: result for passage, result in results.items() if isinstance(result, str)}
+        made = len(results) - len(lost)
+        self._counts.update(translated=made, untranslated=len(lacking) - made)
+        return results
 
     def _count_loss(self, reply: Reply, lost: bool) -> None:
         self._counts.update(failed_calls=reply.status == "failed", cut_calls=lost and reply.status == "cut")
@@ -116,7 +117,7 @@ class Virtual:
 
     def _choose_examples(self, cases: Sequence[_Case]) -> None:
         """Where the model does not say, the question is taken for one on details, as most are."""
-        asked = [prompts.kind(case.question, self.chooser.rule) for case in cases]
+        asked = [prompts.kind(case.question, self.chooser.read) for case in cases]
         for case, choice in zip(cases, self.chooser.letters(asked, [2] * len(cases)), strict=True):
             kind: Kind = "summary" if choice.label == "A" else "detail"
             case.example = worked_example(kind, case.details["asks_for_wrong"])
@@ -127,7 +128,7 @@ class Virtual:
     def _score_clauses(self, cases: Sequence[_Case]) -> None:
         """An option's score is the share of its clauses that hold. A tie or an abstention decides nothing."""
         asked = [
-            (case, index, clause.text, prompts.verdict(case.context, option.text, clause.text))
+            (case, index, clause.text, prompts.verdict(case.context, option, clause))
             for case in cases
             if not keeps_its_order(case.question)  # "all of the above" cannot be judged alone
             for index, option in enumerate(case.evidence.options)
@@ -154,12 +155,25 @@ class Virtual:
             self._counts["fell_back"] += not case.answer
 
     def _vote(self, cases: Sequence[_Case]) -> None:
-        """A tie goes to the earliest order's vote: with no majority, that is the original order's."""
-        ballots = [(case, order) for case in cases for order in self._orders(case.question)]
-        asked = [
-            prompts.choice(case.context, reorder(case.question, order), self.chooser.rule, case.example)
-            for case, order in ballots
-        ]
+        """A tie goes to the earliest order's vote. The later orders are asked only if they can change it."""
+        enough = self.rotations // 2 + 1
+        self._cast([(case, order) for case in cases for order in self._orders(case.question)[:enough]])
+        undecided = [case for case in cases if max(_votes(case).values(), default=0) < enough]
+        self._cast([(case, order) for case in undecided for order in self._orders(case.question)[enough:]])
+        for case in cases:
+            if votes := _votes(case):
+                [(case.answer, most)], case.unanswered = votes.most_common(1), ""
+                if len(leaders := sorted(letter for letter in votes if votes[letter] == most)) > 1:
+                    case.details["tied"] = "".join(leaders)
+                self._counts["tied"] += int("tied" in case.details)
+
+    def _cast(self, ballots: Sequence[tuple[_Case, list[int]]]) -> None:
+        asked = []
+        for case, order in ballots:
+            options = [case.evidence.options[index] for index in order]
+            asked.append(
+                prompts.choice(case.context, case.question.stem, options, self.chooser.read, case.example)
+            )
         choices = self.chooser.letters(asked, [len(order) for _, order in ballots])
         for (case, order), choice in zip(ballots, choices, strict=True):
             shown = "".join(ascii_uppercase[index] for index in order)
@@ -167,12 +181,12 @@ class Virtual:
             case.details.setdefault("votes", []).append({"order": shown, "vote": vote} | choice.details)
             case.unanswered = case.unanswered or choice.unanswered
             self._count_abstention(choice)
-        for case in cases:
-            if votes := Counter(ballot["vote"] for ballot in case.details["votes"] if ballot["vote"]):
-                [(case.answer, most)], case.unanswered = votes.most_common(1), ""
-                self._counts["tied"] += [*votes.values()].count(most) > 1
 
     def _orders(self, question: Question) -> list[list[int]]:
         count = len(question.options)
         turns = 1 if keeps_its_order(question) else min(self.rotations, count)
         return [[(index + turn) % count for index in range(count)] for turn in range(turns)]
+
+
+def _votes(case: _Case) -> Counter[str]:
+    return Counter(ballot["vote"] for ballot in case.details["votes"] if ballot["vote"])

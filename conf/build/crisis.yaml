@@ -10,6 +10,7 @@ data:
   exclude: crisis # leave out what overlaps these: a file, a folder, crisis (its 442 test questions) or null
   max_questions: null # go on with a fixed sample of at most this many, to try a model cheaply
 
+# facts are customs and titles, words are glosses and grammar, and lists have options such as ①③④.
 drop: [modern, verse, punctuation, facts, words, lists] # kinds of question that are not selected
 annotate: [difficulty, translation, people, offices, eras, dynasty] # by the LLM; with [], none is needed
 

@@ -1,7 +1,9 @@
-# Classical works, poetry and Chinese Wikipedia in the paper's mix. Every key is described in docs/corpus.md.
+# Classical works, poetry and Chinese Wikipedia in the paper's mix. demo.yaml explains the keys.
 path: null # your own file or folder; it replaces `sources` and `mix`
 prepared: null # the folder of this corpus once prepared: training then does not look at the sources
-text_field: text # the field(s) that hold the text in JSON, JSONL and Parquet records
+text_field: text # the field(s) that hold the text in records and tables
+encoding: null # of your own text files; null is the top-level `encoding`
+commentary: true # keep the notes of Mandoku files, each as a document of its own
 
 assets: # pinned downloads that the sources share
   poetry:
@@ -109,7 +111,7 @@ mix: # category -> share of training, in any unit; null keeps the natural propor
 
 punctuator: null # the folder of a model that punctuates the documents that have no punctuation
 segmenter: ltp # ltp | jieba: where word boundaries come from
-ltp_model: LTP/small # hub id or folder
+ltp_model: LTP/legacy # hub id or folder; the neural LTP/small takes 100 times as long
 ltp_device: cpu # cpu | cuda
 heldout: 0.02 # fraction of documents
 max_document_characters: 4096 # longer texts are cut at paragraph ends

@@ -11,6 +11,7 @@ model:
   num_attention_heads: 4
   intermediate_size: 192
   initializer_range: 0.1
+  composed_size: 16
   pinyin_size: 16
   fusion_rank: 16
 tokenizer:

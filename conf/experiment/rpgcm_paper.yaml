@@ -11,6 +11,8 @@ model:
 masking:
   piece: 0.2
   collapse: false
+loans:
+  source: tongjiazi
 loss:
   loan: 0.1
 batch:

@@ -9,7 +9,9 @@ extra_body: {} # for a server: +llm.extra_body.<field>=<value> adds a field to e
 batch_tokens: 16384 # a local model's batch, with its padding and replies
 accelerator: ${oc.select:trainer.accelerator,auto} # a local model takes one device
 precision: ${oc.select:trainer.precision,auto}
-cache: null # a folder for the replies; null is in $RPGCM_CACHE
+cache: null # a folder for the replies; null is run_dir/replies for a server, and in $RPGCM_CACHE for a local model
+batch: null # a folder: write the requests there as OpenAI Batch files, and read the results files that you put there
 max_tokens: 512
+reasoning_tokens: 8192 # a reply that is cut because the model reasoned is asked for again with this much more room
 temperature: null # null is 0; on an encoder's task and for translation, the RPGCM paper's 0.3
 top_p: null # null is 1; there, 0.9

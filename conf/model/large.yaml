@@ -7,4 +7,4 @@ num_attention_heads: 32
 intermediate_size: 4096
 pre_norm: true # also scales the initial residual branches down by the depth
 attention_probs_dropout_prob: 0.0
-fusion_layers: [16, 32]
+composed_size: 256

@@ -10,5 +10,6 @@ pre_norm: true
 hidden_dropout_prob: 0.0
 attention_probs_dropout_prob: 0.0
 position_encoding: rotary # a short run has no time to learn a table of positions
+composed_size: 32
 pinyin_size: 32
 fusion_rank: 32

@@ -18,6 +18,7 @@ data:
   heldout: 0.05 # share of the training data that is validated on, and not trained on
   max_train: null # use a fixed sample of at most this many examples
   max_test: null
+  keep_copies: false # true trains on copies of scored and held-out texts too, as a published split may
 
 epochs: 3
 

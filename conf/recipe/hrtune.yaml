@@ -14,7 +14,9 @@ data:
   sets: [deduction] # made from the questions' chains: interpretation, deduction or both
   cite: true # a deduction names the source of each premise
   test_year: 2024 # questions from this year on are kept for scoring; null trains on all
-  heldout: 0.02 # share of the examples that is validated on, and not trained on
+  heldout: 0.02 # share of the examples that is validated on, unless the folder has a dev or validation file
+  keep_copies: false # true trains on copies of held-out and test examples too
+  ignore: [] # fields to leave out, though they could change what a record means
   too_long: drop # drop | error, for an example longer than batch.length; none is ever cut
 
 batch:

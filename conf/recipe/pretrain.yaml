@@ -17,12 +17,13 @@ masking:
   rate: 0.15 # share of characters, at all three levels together
   word: 0.4 # the levels' relative shares of that rate
   character: 0.4
-  piece: 0 # the paper's third level, at 0.2, cost accuracy in the ablations
+  piece: 0 # the paper's third level, at 0.2; needs model.pool_pieces=true or false
   collapse: true # a masked character is one position; false masks and predicts each of its pieces
   cross_rate: 0.02 # share of characters for each direction of cross-prediction
+  row_dropout: 0.1 # share of rare characters shown without their own row, as one that the corpus lacks would be
 
 loans:
-  source: tongjiazi # tongjiazi | textbook | a file
+  source: tongjiazi_train # that set less its evaluation's sentences, or a copy's folder | tongjiazi | textbook | a file
   per_row: 0.5 # loan sentences that go with each row of text
   negatives: 15
   temperature: 0.1

@@ -1,5 +1,5 @@
 # CCMRC: exam questions on ancient texts, in the layout of CCLUE's.
-# The reader follows the paper's appendix, and has not met the real files.
+# The reader follows the paper's appendix, and was not tested on the real files.
 defaults: [choice, _self_]
 
 name: atrc

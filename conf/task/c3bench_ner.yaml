@@ -1,5 +1,5 @@
 # C³Bench: named entities, which it lists without places or kinds.
-# The reader follows the paper's appendix, and has not met the real files.
+# The reader follows the paper's appendix, and was not tested on the real files.
 defaults: [entities, _self_]
 
 name: c3bench_ner

@@ -1,5 +1,5 @@
 # C³Bench: the title of a sentence's book, chosen among the titles in the file.
-# The reader follows the paper's appendix, and has not met the real files.
+# The reader follows the paper's appendix, and was not tested on the real files.
 defaults: [classification, _self_]
 
 name: c3bench_retr

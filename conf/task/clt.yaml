@@ -1,5 +1,5 @@
 # CCMRC: high-school exam questions on classical passages.
-# The reader follows the paper's appendix, and has not met the real files.
+# The reader follows the paper's appendix, and was not tested on the real files.
 defaults: [choice, _self_]
 
 name: clt

@@ -1,5 +1,5 @@
 # WYWEB: the division of the library that a passage comes from.
-# The reader follows WYWEB's code, and has not met the real files.
+# The reader follows WYWEB's code, and was not tested on the real files.
 defaults: [classification, _self_]
 
 name: gjc

@@ -1,5 +1,5 @@
 # WYWEB: punctuation.
-# The reader follows WYWEB's code, and has not met the real files.
+# The reader follows WYWEB's code, and was not tested on the real files.
 defaults: [punctuation, _self_]
 
 name: punc

@@ -1,4 +1,5 @@
 # Punctuation, learned from your own punctuated texts.
+# Quotation marks and brackets are removed, and of several marks in a row the first counts.
 defaults: [classification, _self_]
 
 name: punctuation

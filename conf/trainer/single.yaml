@@ -8,5 +8,7 @@ log_every: 10 # steps
 checkpoint_every: 500
 checkpoint_minutes: 30 # also save when this long has passed since the last save; null for never
 keep_checkpoints: 3 # the newest; older ones are deleted
+keep_best: true # also keep the step with the best held-out metric
+export: last # last | best | the number of a kept step, which is exported with no more training
 activation_checkpointing: false
 deterministic: false # slower GPU kernels that give the same bits every time; a CPU always does

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-HAN = "\u2e80-\u2fdf\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_WIDE = f"[{HAN}\u2014\u2018-\u201d\u2026\u3000-\u303f\uff00-\uffef]"
+from closeread.han import HAN_AND_RADICALS
+
+_WIDE = f"[{HAN_AND_RADICALS}\u2014\u2018-\u201d\u2026\u3000-\u303f\uff00-\uffef]"
 _GAP = re.compile(rf"(?<={_WIDE}) (?={_WIDE})")
 _ENDED = re.compile(r"[。！？：.!?:][”’）)」』\s]*(?:\[\^?\w+\]|[①-⑳])*$")
 _RAISED = re.compile(r"<sup>\W{0,2}(\d{1,3})\W{0,2}</sup>|\$ ?\^ ?\{[ \[]*(\d{1,3})[ \]]*\} ?\$")

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 
-from hrtune.builder.blocks import HAN
+from closeread.han import HAN_AND_RADICALS
 from hrtune.builder.papers import Paper
 
 _SAMPLE, _SHORTEST = 24, 6  # clauses, and characters of each
@@ -12,7 +12,10 @@ _SAMPLE, _SHORTEST = 24, 6  # clauses, and characters of each
 
 def sketch(paper: Paper) -> str:
     """Checksums of some clauses: the lowest, so that another form of the paper gives much the same ones."""
-    clauses = (re.sub(f"[^{HAN}]", "", text) for text in re.split("[，。；,;]", paper.text("body", "note")))
+    clauses = (
+        re.sub(f"[^{HAN_AND_RADICALS}]", "", text)
+        for text in re.split("[，。；,;]", paper.text("body", "note"))
+    )
     sums = {zlib.crc32(clause.encode()) for clause in clauses if len(clause) >= _SHORTEST}
     return " ".join(f"{number:x}" for number in sorted(sums)[:_SAMPLE])
 

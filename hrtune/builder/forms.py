@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from hrtune.builder.blocks import tidy
 from hrtune.chains import Premise, Row, format_chain, parse_chain
@@ -43,9 +43,13 @@ class Argument(BaseModel):
     steps: list[Step]
 
 
+def _undashed(work: str) -> str:
+    return work.lstrip("—- ")
+
+
 class Citation(BaseModel):
     quote: Annotated[str, Field(max_length=2000)]
-    work: Text | None = None
+    work: Annotated[Text, BeforeValidator(lambda text: text or ""), AfterValidator(_undashed)] = ""
 
 
 class Viewpoint(Argument):
@@ -54,6 +58,10 @@ class Viewpoint(Argument):
 
 class Viewpoints(BaseModel):
     viewpoints: Annotated[list[Viewpoint], Field(max_length=12)]
+
+
+class Guess(BaseModel):
+    probability: Annotated[float, Field(ge=0, le=100)]
 
 
 class Verdict(BaseModel):

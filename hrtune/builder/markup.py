@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hrtune.builder.blocks import Block, without_markup
-from runkit.records import Record, plain, read_json, read_text
+from runkit.files.accounting import Account
+from runkit.files.names import plain
+from runkit.files.records import Record, read_json, read_text
+from runkit.files.text_files import UTF8
 
 _MARGINS = ("header", "footer", "page_number", "aside_text")
 _BODIES = ("text", "list", "equation", "code")
@@ -15,16 +18,15 @@ _NOTE = re.compile(r"\s*(?:\[\^\w+\]:|[①-⑳]|!\[)")
 _OPENING = re.compile(r"^[ \t]*(?:#{1,6} |(?:> ?)+)", re.MULTILINE)
 
 
-def read_markdown(path: Path) -> Iterator[Block]:
-    for paragraph in re.split(r"\n\s*\n|\n(?=#|\[\^\w+\]:|[①-⑳])", read_text(path)):
+def read_markdown(path: Path, encoding: str = UTF8) -> Iterator[Block]:
+    for paragraph in re.split(r"\n\s*\n|\n(?=#|\[\^\w+\]:|[①-⑳])", read_text(path, encoding)):
         text = without_markup(_OPENING.sub("", paragraph))
         is_margin = re.fullmatch(r"\W*\d{1,4}\W*", text)
         yield Block("margin" if is_margin else "note" if _NOTE.match(paragraph) else "body", text)
 
 
 def read_content_list(path: Path) -> Iterator[Block]:
-    for place, value in read_json(path):
-        record = Record(place, value)
+    for record in Account(path).rows(Record(place, value) for place, value in read_json(path)):
         if "type" not in record.fields:
             raise record.error("not a block of MinerU's content_list.json, which has a type")
         kind = plain(record.text("type"))

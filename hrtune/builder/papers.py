@@ -3,26 +3,23 @@
 import glob
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from closeread.han import HAN_AND_RADICALS
 from closeread.parts import even_parts
-from hrtune.builder.blocks import HAN, Block, notes_between_paragraphs
+from hrtune.builder.blocks import Block, notes_between_paragraphs
 from hrtune.builder.markup import read_content_list, read_markdown
 from hrtune.builder.pdf import read_pdf
 from runkit.errors import UserError
+from runkit.files.accounting import name_unused
+from runkit.files.text_files import UTF8
 
 MAX_PDF_BYTES, MAX_TEXT_BYTES = 100 * 2**20, 10 * 2**20
 MAX_CHARACTERS = 500_000
 MIN_CHINESE = 100  # characters
-# The best form first.
-_READERS: dict[str, Callable[[Path], Iterable[Block]]] = {
-    ".json": read_content_list,
-    ".md": read_markdown,
-    ".markdown": read_markdown,
-    ".pdf": read_pdf,
-}
+_FORMS = (".json", ".md", ".markdown", ".pdf")  # the best first
 # Found, so as to be refused by name.
 _OTHER_PAPERS = (".caj", ".kdh", ".nh", ".doc", ".docx", ".wps", ".epub", ".html", ".txt", ".zip", ".rar")
 _BY_MINERU = re.compile(r"(.*?)_?content_list\.json|(.*)_(?:origin|layout|spans?)\.pdf", re.IGNORECASE)
@@ -53,18 +50,19 @@ def find_papers(path: Path) -> dict[str, Path]:
     files = [
         file
         for file in map(path.joinpath, inside)
-        if file.suffix.lower() in (*_READERS, *_OTHER_PAPERS)
+        if file.suffix.lower() in (*_FORMS, *_OTHER_PAPERS)
         and (file.suffix.lower() != ".json" or _BY_MINERU.fullmatch(file.name))
         and file.stem.lower() != "readme"
         and not any(part.startswith(("~$", "__MACOSX")) for part in file.relative_to(path).parts)
         and not file.is_dir()
     ]
     found: dict[str, Path] = {}
-    forms = [*_READERS, *_OTHER_PAPERS]
+    forms = [*_FORMS, *_OTHER_PAPERS]
     for _, name, file in sorted((forms.index(f.suffix.lower()), _name(f, path), f) for f in files):
         found.setdefault(printable(name), file)
     if not found:
         raise UserError(f"{path}: holds no PDF, Markdown or content_list.json of MinerU")
+    name_unused(path, found.values())
     return found
 
 
@@ -79,19 +77,17 @@ def digest(file: Path) -> str:
         raise UserError(f"{file}: cannot be read ({error.strerror})") from error
 
 
-def read_paper(name: str, file: Path) -> Paper:
-    if not (reader := _READERS.get(file.suffix.lower())):
-        raise UserError(f"{file}: not a PDF, Markdown (.md) or content_list.json of MinerU: convert it")
+def read_paper(name: str, file: Path, encoding: str = UTF8) -> Paper:
     blocks, length = [], 0
-    for block in reader(file):
+    for block in _blocks(file, encoding):
         blocks.append(block)
         if (length := length + max(len(block.text), 1)) > MAX_CHARACTERS:
             raise UserError(f"{file}: too long: in characters, the limit is {MAX_CHARACTERS:,}")
     paper = Paper(name, notes_between_paragraphs(blocks))
     text = paper.text("body", "note")
-    if (chinese := len(re.findall(f"[{HAN}]", text))) < max(MIN_CHINESE, len(text) / 10):
+    if (chinese := len(re.findall(f"[{HAN_AND_RADICALS}]", text))) < max(MIN_CHINESE, len(text) / 10):
         garbled = ": if it looks Chinese, its text layer is garbled: run MinerU's OCR on it"
-        hint = garbled if reader is read_pdf else ""
+        hint = garbled if file.suffix.lower() == ".pdf" else ""
         raise UserError(f"{file}: too little Chinese: {chinese:,} of its {len(text):,} characters{hint}")
     return paper
 
@@ -99,6 +95,17 @@ def read_paper(name: str, file: Path) -> Paper:
 def printable(text: str) -> str:
     """An archive from a Chinese Windows unpacks to file names that are not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _blocks(file: Path, encoding: str) -> Iterable[Block]:
+    match file.suffix.lower():
+        case ".json":  # which MinerU writes in UTF-8
+            return read_content_list(file)
+        case ".md" | ".markdown":
+            return read_markdown(file, encoding)
+        case ".pdf":
+            return read_pdf(file)
+    raise UserError(f"{file}: not a PDF, Markdown (.md) or content_list.json of MinerU: convert it")
 
 
 def _name(file: Path, root: Path) -> str:

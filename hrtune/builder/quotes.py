@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
 
-from closeread.letters import letters
+from closeread.letters import letters, simplified
 from hrtune.builder.blocks import tidy
 from hrtune.builder.papers import Paper
 
@@ -18,6 +18,13 @@ _ELLIPSIS = re.compile(r"[…⋯]+|(?:[.．·。] ?){3,}|[（(]中?略[)）]")
 _MARK = re.compile(r"[①-⒇㉑-㉟⁰¹²³⁴-⁹]|[\[［〔] ?\d{1,3} ?[\]］〕]|\[\^[\w-]{1,40}\]")
 _NUMBER = re.compile(r"\d+(?:[.．]\d+|,\d{3})*[%％‰]?")
 _NO_WORK = re.compile(r"\W*(?:同[上前注]|[前上][揭引]|(?:无|不详|未详|未注明|本文|作者)\W*$)")
+_WORK_PART = re.compile(r"《[^《》]*》|[^《》，,；;：:（）()]+")
+# An attribution's own words around a name, as in 孔光语, 据班固 and 杨复恭致守亮书.
+_LEAD = re.compile("^(?:转?引自?|出自|参?见|载于?|据)")
+_TAIL = re.compile(
+    "(?:[之所的上等]*[语言论曰云说话疏奏诏书信对议辞词策问答谏表令敕注引载记述评撰著文赞序])+$"
+)
+_BETWEEN = re.compile(r"[与致对谓答谏劾引论]|\W+")
 _CLOSERS = {"“": "”", "‘": "’", "《": "》", "（": "）", "「": "」", "『": "』"}
 
 Span = tuple[int, int]  # in the paper's letters
@@ -37,6 +44,11 @@ def similarity(one: str, other: str) -> float:
     return SequenceMatcher(None, one, other, autojunk=False).ratio()
 
 
+def is_scrappy(quotation: str) -> bool:
+    """Whether a piece of it is so short that it could be found anywhere."""
+    return any(len(piece) < MIN_LETTERS for piece in _pieces(quotation))
+
+
 class Finder:
     """Compares letters alone, so line breaks, punctuation, footnote marks and 简 or 繁 make no difference."""
 
@@ -48,7 +60,7 @@ class Finder:
 
     def find(self, quotation: str) -> Quote | None:
         quotation = _MARK.sub("", quotation)
-        pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := _letters(part))]
+        pieces = _pieces(quotation)
         for reading in (["".join(pieces)], pieces):  # the ellipses may be the paper's own
             if reading and min(map(len, reading)) >= MIN_LETTERS:
                 for spans in self._matches(reading):
@@ -58,15 +70,35 @@ class Finder:
                         return Quote(spans)
         return None
 
-    def names(self, work: str) -> bool:
-        """Whether the paper has each name and number in an attribution, such as 司马迁《史记》卷30."""
-        if _NO_WORK.match(work) or not self._numbers.issuperset(_numbers(work)):
-            return False
-        return all(_letters(name) in self._letters for name in re.split(r"\W+", work))
+    def attribution(self, work: str) -> str:
+        """As much of an attribution, such as 司马迁语，《史记·平准书》卷30, as the paper bears out."""
+        if _NO_WORK.match(work):
+            return ""
+        parts, kept = _WORK_PART.findall(work), []
+        for part in parts:
+            if not part.startswith("《"):
+                kept.append(part if self._names(part) else "")
+            elif titles := [title for title in re.split("[·•・]", part[1:-1]) if self._has(title)]:
+                kept.append(part if self._has(*re.split("[·•・]", part)) else f"《{'·'.join(titles)}》")
+        return work if kept == parts else "，".join(part for part in kept if _letters(part))
+
+    def source(self, quote: Quote) -> str:
+        """As a question shows it."""
+        return f"{self.text(quote)}\n——{quote.work}" if quote.work else self.text(quote)
 
     def text(self, quote: Quote) -> str:
         *earlier, last = (self._passage(span) for span in quote.spans)
         return "……".join([*(piece.rstrip("。") for piece in earlier), last])
+
+    def _has(self, *names: str) -> bool:
+        return all(_letters(n) in self._letters and self._numbers.issuperset(_numbers(n)) for n in names)
+
+    def _names(self, part: str) -> bool:
+        """Whether the paper has each name and number in it, whatever it calls the kind of statement."""
+        if self._has(*re.split(r"\W+", part)):
+            return True
+        names = [_TAIL.sub("", name) for name in _BETWEEN.split(_LEAD.sub("", simplified(part).strip()))]
+        return self._has(*names) and all(len(name) != 1 for name in names)  # any paper has one character
 
     def _matches(self, pieces: Sequence[str]) -> Iterator[tuple[Span, ...]]:
         start = -1
@@ -133,10 +165,13 @@ def merge(finder: Finder, cited: Sequence[Sequence[Quote]], limit: float) -> tup
             work = max((passage.work for passage in parts), key=len)
             whole = Quote(_joined([span for passage in parts for span in passage.spans]), work)
             passages = [*(passage for passage in passages if passage not in parts), whole]
-        shown = (finder.text(passage) + f"\n——{passage.work}" * bool(passage.work) for passage in passages)
-        sources.append("\n".join(dict.fromkeys(shown)))
+        sources.append("\n".join(dict.fromkeys(map(finder.source, passages))))
     numbers = {index: number for number, group in enumerate(groups) for index in group}
     return sources, [numbers[index] for index in range(len(quotes))]
+
+
+def _pieces(quotation: str) -> list[str]:
+    return [piece for part in _ELLIPSIS.split(quotation) if (piece := _letters(part))]
 
 
 def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:

@@ -1,13 +1,12 @@
 """Questions as a reviewer sees them, and as the reviews leave them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median_low
 from string import ascii_uppercase
 
 from closeread.ledger import Ledger
 from closeread.questions import Question
-from closeread.reviews import Edit, Review, latest_edit
+from closeread.reviews import Edit, Outcome, Review
 from hrtune.builder.quotes import similarity
 from hrtune.chains import format_chain
 from hrtune.hrbench import HistoryQuestion, split_sources
@@ -32,17 +31,17 @@ def apply_reviews(
     min_reviewers: int,
     min_reliability: int,
 ) -> list[HistoryQuestion]:
-    """One rejection rejects, the latest edit stands, and a grade is the lower median of those given."""
+    """The questions that their `Outcome` keeps, as it leaves them."""
     kept = []
-    for question, everything in zip(questions, reviews, strict=True):
+    for question, its_reviews in zip(questions, reviews, strict=True):
         name = question.provenance.get("id", question.place)
-        decisions = [review for review in everything if review.verdict != "answer"]
-        edit = latest_edit(everything)
-        reliability = _grade(review.reliability for review in decisions)
-        if against := [review for review in decisions if review.verdict == "reject"]:
-            ledger.drop(STAGE, name, "rejected", "; ".join(f"{r.reviewer}: {r.comment}" for r in against))
-        elif len(decisions) < min_reviewers:
-            ledger.drop(STAGE, name, "too few reviewers", f"{len(decisions)} of {min_reviewers}")
+        outcome = Outcome(its_reviews, min_reviewers)
+        edit, reliability, reviewers = outcome.edit, outcome.reliability, len(outcome.decisions)
+        if outcome.state == "rejected":
+            comments = "; ".join(f"{review.reviewer}: {review.comment}" for review in outcome.rejections)
+            ledger.drop(STAGE, name, "rejected", comments)
+        elif outcome.state == "too_few_reviewers":
+            ledger.drop(STAGE, name, "too few reviewers", f"{reviewers} of {min_reviewers}")
         elif reliability and reliability < min_reliability:
             ledger.drop(STAGE, name, "graded unreliable", f"{reliability}, and {min_reliability} is needed")
         elif not (final := _edited(question, edit) if edit else question):
@@ -51,17 +50,13 @@ def apply_reviews(
         else:
             if question.chains and not final.chains:
                 ledger.drop(CHAIN_STAGE, name, "the edit changed what they argue", "it is still scored")
-            state = "edited" if edit else "accepted" if decisions else "unreviewed"
-            provenance = {**question.provenance, "review": state, "reviewers": str(len(decisions))}
-            difficulty = _grade(review.difficulty for review in decisions)
-            kept.append(replace(final, difficulty=difficulty, reliability=reliability, provenance=provenance))
+            provenance = {**question.provenance, "review": outcome.state, "reviewers": str(reviewers)}
+            kept.append(
+                replace(final, difficulty=outcome.difficulty, reliability=reliability, provenance=provenance)
+            )
     ledger.close(STAGE, len(kept))
     ledger.close(CHAIN_STAGE, sum(bool(question.chains) for question in kept))
     return kept
-
-
-def _grade(grades: Iterable[int | None]) -> int | None:
-    return median_low(given) if (given := [grade for grade in grades if grade]) else None
 
 
 def _edited(question: HistoryQuestion, edit: Edit) -> HistoryQuestion | None:

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from hrtune.builder.papers import Paper
 from hrtune.hrbench import whole_number
-from runkit.records import plain, read_records
+from runkit.files.accounting import Account
+from runkit.files.names import plain
+from runkit.files.records import read_records
+from runkit.files.text_files import UTF8
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ class Year(NamedTuple):
     origin: str
 
 
-def read_years(path: Path, names: Collection[str]) -> dict[str, int]:
+def read_years(path: Path, names: Collection[str], encoding: str = UTF8) -> dict[str, int]:
     """A table of `paper` and `year`. A paper goes by its name or by its file's, where only one has that."""
     papers: dict[str, list[str]] = {}
     for name in names:
@@ -36,7 +39,7 @@ def read_years(path: Path, names: Collection[str]) -> dict[str, int]:
     papers |= {plain(name): [name] for name in names}
     years: dict[str, int] = {}
     strays = []
-    for record in read_records(path, [_NAME, _YEAR]):
+    for record in Account(path, _is_read).rows(read_records(path, [_NAME, _YEAR], encoding=encoding)):
         given = plain(record.text(_NAME)).replace("\\", "/")
         bare = re.sub(r"(?:_content_list\.json|\.pdf|\.md|\.markdown)$", "", given)
         year = whole_number(record, next((name for name in _YEAR if record.get(name)), "year"))
@@ -51,6 +54,11 @@ def read_years(path: Path, names: Collection[str]) -> dict[str, int]:
     if strays:
         log.warning("%d row(s) name no paper in data.path, such as %s", len(strays), strays[0])
     return years
+
+
+def _is_read(name: str, _: object) -> bool:
+    """Such a column is left over only where another of its kind says something else."""
+    return name in (*_NAME, *_YEAR)
 
 
 def find_year(paper: Paper, file: Path) -> Year:

@@ -11,9 +11,9 @@ from rpgcm.evergreen.data import scorable
 from rpgcm.evergreen.evidence import Selector
 from rpgcm.evergreen.network import Evergreen
 from rpgcm.rows import RowMaker
-from runkit.classifying import default_tokens, predict
-from runkit.machine import pick_accelerator
+from runkit.distributed.machine import pick_accelerator
 from runkit.predictions import Prediction
+from runkit.train.classifying import default_tokens, predict
 
 
 def answer(folder: str | Path, questions: Sequence[Question], accelerator: str = "auto") -> list[Prediction]:

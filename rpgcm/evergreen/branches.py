@@ -9,8 +9,8 @@ from closeread.passages import sentences
 from closeread.questions import Question
 from rpgcm.evergreen.evidence import Similarities, share_out
 from rpgcm.rows import Row, RowMaker
-from runkit.items import Batch, Items, Probabilities
 from runkit.predictions import Prediction
+from runkit.train.items import Batch, Items, Probabilities
 
 LETTERS = "ABCD"
 

@@ -7,9 +7,9 @@ from closeread.letters import letters
 from closeread.overlap import find_overlap, group_copies
 from closeread.questions import Question
 from rpgcm.evergreen.branches import is_answerable
-from runkit.cache import fingerprint
 from runkit.errors import UserError
-from runkit.splits import at_most, hold_out
+from runkit.files.cache import fingerprint
+from runkit.files.splits import at_most, hold_out
 
 _CRISIS = "ab1bb05777966b32"  # the fingerprint of its test split
 
@@ -30,7 +30,7 @@ class QuestionSplits:
 def as_read(question: Question, passage: str) -> Question:
     """With the original or the translation as its passage, and the same group for both."""
     text = question.translation if passage == "translation" else question.passage
-    return replace(question, passage=text, kin=question.group)
+    return replace(question, passage=text, assigned_group=question.group)
 
 
 def scorable(questions: Sequence[Question], passage: str) -> list[Question]:

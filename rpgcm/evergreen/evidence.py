@@ -14,7 +14,7 @@ from closeread.passages import sentences
 from closeread.questions import Question
 from rpgcm.embedding import Embedder
 from rpgcm.encoders import Encoder
-from runkit.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import build_once, cache_root, fingerprint
 
 log = logging.getLogger(__name__)
 

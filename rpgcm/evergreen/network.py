@@ -19,7 +19,7 @@ from transformers import AutoModel
 from rpgcm.encoders import Encoder
 from rpgcm.evergreen.branches import LETTERS
 from runkit.errors import UserError, first_line
-from runkit.items import Batch
+from runkit.train.items import Batch
 
 FORMAT_VERSION = 1
 CARD = "evergreen.json"

@@ -10,12 +10,15 @@ from fontTools.ttLib import TTFont, TTLibError
 from PIL import Image, ImageDraw, ImageFont
 
 from rpgcm.hanzi.outlines import read_outlines
-from runkit.assets import NpmPackage
 from runkit.errors import UserError, first_line
+from runkit.files.assets import NpmPackage
 
 GLYPH_SIZE = 24
 _SUPERSAMPLING = 8  # Pillow fills polygons without anti-aliasing
 _FONT_SUPERSAMPLING = 2
+
+# The outlines under these names show another form of the character: those of 為 are 爲.
+MISFILED_OUTLINES = "為偽啟劄鎮録說"
 
 OUTLINES = NpmPackage(
     "hanzi-writer-data", "2.0.1", "72baf3d82b114e60d6e40ea05f24d2262a05cd39d544e2f322ba2fceb7beff15"
@@ -65,8 +68,15 @@ class GlyphRenderer:
     """Draws from outlines where a character has them, and otherwise from a font."""
 
     def __init__(self, sources: GlyphSources) -> None:
-        self.outlines = {file.stem: file for file in sources.outlines.glob("?.json")}
+        files = sources.outlines.glob("?.json")
+        self.outlines = {file.stem: file for file in files if file.stem not in MISFILED_OUTLINES}
         self.kaiti, self.latin = _Font(sources.kaiti, baseline=0.88), _Font(sources.latin, baseline=0.78)
+
+    @property
+    def characters(self) -> set[str]:
+        """Those that it can draw."""
+        in_fonts = map(chr, self.kaiti.covers | self.latin.covers)
+        return {*self.outlines, *filter(str.isprintable, in_fonts)}
 
     def draw(self, character: str, piece_lengths: Sequence[int]) -> np.ndarray:
         """One uint8 image [2, 24, 24] for each piece, given the number of strokes in each.

@@ -1,32 +1,33 @@
 """Phonetic loans (通假字): a character written in place of another that sounds like it."""
 
 import hashlib
+import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from string import digits
 
+from transformers.utils import cached_file
+
+from closeread.copies import copies_among, wordings
+from rpgcm.hanzi import tongjiazi
 from rpgcm.hanzi.readings import simplified
 from rpgcm.hanzi.strokes import is_han
-from runkit.assets import GitHubFile
 from runkit.errors import UserError
-from runkit.records import Record, plain, read_records
+from runkit.files.accounting import Account
+from runkit.files.cache import fingerprint
+from runkit.files.names import plain
+from runkit.files.records import Record, read_records
+from runkit.files.text_files import UTF8
 
 log = logging.getLogger(__name__)
 
 TEXTBOOK_PATH = Path(__file__).with_name("loans.tsv")
-TONGJIAZI = GitHubFile(
-    "frederick-wang/tongjiazi-resources",
-    "cbf4665293aa19dc12b600d8f2b2c6ae80df8ea7",
-    "corpus/tongjiazi_corpus.zip",
-    "309142a0575fd155a690e824813632ed9980c9d7ca9b900adf2fbb33bf08792a",
-)
-# The authors lock their archives against crawlers, and publish the password in their README.
-TONGJIAZI_PASSWORD = b"BEIJING_NORMAL_UNIVERSITY"
 HELD_OUT_SHARE = 0.15
+RECORD = "loans.json"  # in an export
 
 _MARK = re.compile(r"[\[［【](.)[\]］】]")
 
@@ -50,22 +51,31 @@ class Loan:
         return int.from_bytes(hashlib.sha256(pair.encode()).digest()[:4]) < HELD_OUT_SHARE * 2**32
 
 
-def load_loans(source: str) -> list[Loan]:
-    """The distinct loans of "textbook", "tongjiazi", or a file.
+def load_loans(source: str, encoding: str = UTF8) -> list[Loan]:
+    """The distinct loans of a source.
 
-    The file has the fields of the tongjiazi corpus, or those of `loans.tsv`.
+    That is "textbook", "tongjiazi", or a file with the fields of either. It may also be "tongjiazi_train" or
+    a copy of that set's repository, and its evaluation's sentences and their copies are then left out.
     """
-    if source == "tongjiazi":
-        path = TONGJIAZI.fetch()
-    else:
-        path = TEXTBOOK_PATH if source == "textbook" else Path(source).expanduser()
+    path, evaluated = Path(source).expanduser(), []
+    if source == "textbook":
+        path = TEXTBOOK_PATH
+    elif source == "tongjiazi":
+        path = tongjiazi.CORPUS.fetch()
+    elif source == "tongjiazi_train" or path.is_dir():
+        folder = tongjiazi.fetch() if source == "tongjiazi_train" else path
+        path = tongjiazi.locate(folder, tongjiazi.CORPUS)
+        evaluated = tongjiazi.evaluated_sentences(tongjiazi.locate(folder, tongjiazi.EVALUATION))
     if not path.is_file():
-        raise UserError(f"{source}: no such file: name textbook, tongjiazi, or a file")
+        raise UserError(f"{source}: no such file: name textbook, tongjiazi_train, tongjiazi, or a file")
     dropped: Counter[str] = Counter()
     found: list[Loan] = []
-    for row in read_records(
-        path, [("sentence", "语料文本"), ("original", "正字字头")], password=TONGJIAZI_PASSWORD
-    ):
+    needed = [("sentence", "语料文本"), ("original", "正字字头")]
+    if source in ("textbook", "tongjiazi") or evaluated:
+        rows = read_records(path, needed, password=tongjiazi.PASSWORD)
+    else:
+        rows = Account(path).rows(read_records(path, needed, password=tongjiazi.PASSWORD, encoding=encoding))
+    for row in rows:
         if "语料文本" in row.fields:
             found += _from_tongjiazi(row, dropped)
         elif row.text("sentence").startswith("#"):
@@ -74,6 +84,9 @@ def load_loans(source: str) -> list[Loan]:
             found.append(_from_marked(row))
     loans = list(dict.fromkeys(found))
     dropped["repeated"] = len(found) - len(loans)
+    copies = copies_among([loan.sentence for loan in loans], evaluated) if evaluated else set()
+    loans = [loan for index, loan in enumerate(loans) if index not in copies]
+    dropped["in the set's evaluation"] = len(copies)
     reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count) or "none"
     if not loans:
         raise UserError(f"{path}: holds no usable loans (dropped: {reasons})")
@@ -81,16 +94,41 @@ def load_loans(source: str) -> list[Loan]:
     return loans
 
 
-def _from_marked(row: Record) -> Loan:
-    marked, original = row.text("sentence"), row.text("original")
-    parts = _MARK.split(marked)
+def record_loans(export: Path, loans: Iterable[Loan], earlier: Iterable[str] = ()) -> None:
+    """Note in a model's folder which sentences it was trained on, so that a later score can say so.
+
+    `earlier` is what `recorded_loans` gives for its backbone.
+    """
+    sentences = map(fingerprint, wordings([loan.sentence for loan in loans if not loan.held_out]))
+    (export / RECORD).write_text(
+        json.dumps({"format_version": 1, "sentences": sorted({*sentences, *earlier})})
+    )
+
+
+def recorded_loans(model: str | Path) -> set[str]:
+    """The sentences' fingerprints, as a fine-tuning's history has them. A model may have no record."""
+    try:
+        file = cached_file(str(Path(model).expanduser()), RECORD)  # of a folder or a hub id
+    except OSError:
+        return set()
+    return set(json.loads(Path(file).read_bytes())["sentences"]) if file else set()
+
+
+def marked_loan(row: Record, column: str) -> tuple[str, int]:
+    """A sentence without the brackets around its loan, and the loan's position."""
+    parts = _MARK.split(marked := row.text(column))
     if len(parts) != 3 or not is_han(parts[1]):
         raise row.error(f"mark one Han character in {marked[:40]!r} with brackets, as in 不亦[说]乎")
-    if not is_han(original):
-        raise row.error(f"the original must be one Han character, not {original[:40]!r}")
-    if original == parts[1]:
-        raise row.error(f"{original} is given as its own original: name the character meant")
-    return Loan("".join(parts), len(parts[0]), original)
+    return "".join(parts), len(parts[0])
+
+
+def _from_marked(row: Record) -> Loan:
+    loan = Loan(*marked_loan(row, "sentence"), row.text("original"))
+    if not is_han(loan.original):
+        raise row.error(f"the original must be one Han character, not {loan.original[:40]!r}")
+    if loan.original == loan.loan:
+        raise row.error(f"{loan.original} is given as its own original: name the character meant")
+    return loan
 
 
 def _from_tongjiazi(row: Record, dropped: Counter[str]) -> Iterator[Loan]:

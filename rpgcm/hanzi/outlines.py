@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from runkit.errors import UserError, first_line
-from runkit.text_files import TextFile
+from runkit.files.text_files import TextFile
 
 MAX_BYTES = 2**20  # the largest of hanzi-writer's has under 9,000
 _EM, _BASELINE = 1024, 900

@@ -3,9 +3,10 @@
 from functools import cache
 from typing import NamedTuple
 
-from opencc import OpenCC
 from pypinyin import Style, pinyin
 from pypinyin.contrib.tone_convert import to_finals, to_initials, to_tone3
+
+from closeread import letters
 
 MAX_READINGS = 6
 NEUTRAL_TONE = "5"
@@ -36,12 +37,7 @@ def readings(character: str) -> tuple[Reading, ...]:
 
 def simplified(character: str) -> str:
     """The simplified form of a character, or the character itself."""
-    return str(_converter().convert(character)) if character.isalpha() else character
-
-
-@cache
-def _converter() -> OpenCC:
-    return OpenCC("t2s")
+    return letters.simplified(character) if character.isalpha() else character
 
 
 @cache

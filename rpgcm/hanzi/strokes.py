@@ -7,9 +7,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from closeread import han
+
 TABLE_PATH = Path(__file__).with_name("strokes.tsv")
-# Unicode keeps planes 2 and 3 for ideographs.
-HAN = re.compile("[\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003fffd]")
+HAN = re.compile(f"[{han.HAN}]")
 
 # cnchar's 26 letters. Where a letter stands for two strokes, the first one named is drawn.
 STROKE_SHAPES: dict[str, str] = {

@@ -3,7 +3,7 @@
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @strict
@@ -22,6 +22,12 @@ class RpgcmConfig(PreTrainedConfig):
     pinyin_symbols: list[str] | tuple[str, ...] = ("-",)
     pad_token_id: int = 0
 
+    # A token is a whole character, with one row in a table. If false, as in the paper, it is a piece of one.
+    by_character: bool = False
+    composed_size: int = 128  # by character: the width at which pieces, glyph and pinyin are fused
+    loan_temperature: float = 0.1
+    tie_word_embeddings: bool = False
+
     hidden_size: int = 768
     num_hidden_layers: int = 12
     num_attention_heads: int = 12
@@ -31,7 +37,7 @@ class RpgcmConfig(PreTrainedConfig):
     attention_probs_dropout_prob: float | int = 0.1
     initializer_range: float = 0.02
     layer_norm_eps: float = 1e-12
-    type_vocab_size: int = 2
+    type_vocab_size: int = 2  # 0 for no token types
 
     max_position_embeddings: int = 2048
     position_encoding: str = "learned"  # or "rotary"
@@ -50,6 +56,15 @@ class RpgcmConfig(PreTrainedConfig):
         """The embeddings that are fused, in the order of the fusion weights."""
         return ["piece", *(name for name in ("glyph", "pinyin") if getattr(self, name))]
 
+    @property
+    def fuses_dynamically(self) -> bool:
+        return self.fusion == "dynamic" and len(self.modalities) > 1
+
+    @property
+    def feature_size(self) -> int:
+        """The width of the embeddings that are fused."""
+        return self.composed_size if self.by_character else self.hidden_size
+
     def validate_architecture(self) -> None:
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"format version {self.format_version} needs a newer release of rpgcm")
@@ -62,6 +77,8 @@ class RpgcmConfig(PreTrainedConfig):
                 raise ValueError(f"{key} is {getattr(self, key)!r}, not one of {', '.join(choices)}")
         if self.pool_pieces and self.position_unit != "character":
             raise ValueError("position_unit=piece needs pool_pieces=false")
+        if self.by_character and (self.pool_pieces or self.position_unit != "character"):
+            raise ValueError("by_character leaves no pieces to pool or to count")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must be an even multiple of num_attention_heads")
         if not all(0 < layer < self.num_hidden_layers for layer in self.fusion_layers):

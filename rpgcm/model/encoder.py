@@ -9,10 +9,22 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.kernels import Dropout
+from rpgcm.model.packing import unpack
 
 
 class ResidualOutput(nn.Linear):
     """A projection into the residual stream. Under `pre_norm` its initial scale shrinks with depth."""
+
+
+class QueryKeyValue(nn.Module):
+    """Three maps under BERT's names, which is what peft and its like look for."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value = (nn.Linear(size, size) for _ in range(3))
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return torch.cat([self.query(hidden), self.key(hidden), self.value(hidden)], dim=-1)
 
 
 class Layer(GradientCheckpointingLayer):
@@ -21,7 +33,7 @@ class Layer(GradientCheckpointingLayer):
         size = config.hidden_size
         self.heads, self.pre_norm = config.num_attention_heads, config.pre_norm
         self.attention_dropout = config.attention_probs_dropout_prob
-        self.qkv = nn.Linear(size, 3 * size)
+        self.qkv = QueryKeyValue(size) if config.by_character else nn.Linear(size, 3 * size)
         self.attention_output = ResidualOutput(size, size)
         self.attention_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
         self.up = nn.Linear(size, config.intermediate_size)
@@ -58,6 +70,21 @@ class Layer(GradientCheckpointingLayer):
             return hidden + self._feed_forward(self.output_norm(hidden))
         hidden = self.attention_norm(hidden)
         return self.output_norm(hidden + self._feed_forward(hidden))
+
+    def attention_weights(self, hidden: Tensor, rotation: Tensor | None, real: Tensor) -> Tensor:
+        """[B, heads, L, L] for the padded batch `real` [B, L]. The fused kernels keep no weights."""
+        query, key, _ = unpack(self.before_attention(hidden, rotation), real).permute(2, 0, 3, 1, 4)
+        scores = query @ key.mT * query.shape[-1] ** -0.5
+        return scores.masked_fill(~real[:, None, None], -torch.inf).softmax(-1)
+
+    @torch.no_grad()
+    def set_projections(self, name: str, query: Tensor, key: Tensor, value: Tensor) -> None:
+        """Write the "weight" or the "bias" of the three."""
+        if isinstance(self.qkv, QueryKeyValue):
+            for projection, values in zip(self.qkv.children(), (query, key, value), strict=True):
+                projection.get_parameter(name).copy_(values)
+        else:
+            self.qkv.get_parameter(name).copy_(torch.cat([query, key, value]))
 
     def _feed_forward(self, hidden: Tensor) -> Tensor:
         return self.dropout(self.down(F.gelu(self.up(hidden))))

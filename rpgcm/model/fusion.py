@@ -1,6 +1,6 @@
 """Ways to join a position's piece, glyph and pinyin embeddings.
 
-Shapes: N positions or distinct inputs, M modalities, D hidden size, R fusion rank.
+Shapes: N positions or distinct inputs, M modalities, D hidden size, E feature size, R fusion rank.
 """
 
 import torch
@@ -10,17 +10,28 @@ from torch.nn import functional as F
 from rpgcm.model.config import RpgcmConfig
 
 
+class FusionQuery(nn.Module):
+    """A linear map that is no `nn.Linear`, so that peft cannot take it for attention's "query"."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight)
+
+
 class DynamicFusion(nn.Module):
     """Dynamic interpolation: weights are a softmax over the bilinear scores (U_i h) . (V_i e_i)."""
 
-    def __init__(self, config: RpgcmConfig) -> None:
+    def __init__(self, config: RpgcmConfig, state_size: int) -> None:
         super().__init__()
         rank = config.fusion_rank
-        self.query = nn.Linear(config.hidden_size, len(config.modalities) * rank, bias=False)
-        self.keys = nn.ModuleList(nn.Linear(config.hidden_size, rank, bias=False) for _ in config.modalities)
+        self.query = FusionQuery(state_size, len(config.modalities) * rank)
+        self.keys = nn.ModuleList(nn.Linear(config.feature_size, rank, bias=False) for _ in config.modalities)
 
     def forward(self, state: Tensor, features: Tensor, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Fuse `features[rows]` [N, M, D] in the light of `state` [N, D]. Returns [N, D] and weights [N, M].
+        """Fuse `features[rows]` [N, M, E] in the light of `state`. Returns [N, E] and weights [N, M].
 
         The sum is scaled by M, so that equal weights give the plain sum of the embeddings.
         """
@@ -41,8 +52,8 @@ class InputFusion(nn.Module):
 
     def __init__(self, config: RpgcmConfig) -> None:
         super().__init__()
-        size, modalities = config.hidden_size, len(config.modalities)
-        self.dynamic = DynamicFusion(config) if config.fusion == "dynamic" and modalities > 1 else None
+        size, modalities = config.feature_size, len(config.modalities)
+        self.dynamic = DynamicFusion(config, size) if config.fuses_dynamically else None
         self.concat = (
             nn.Linear(modalities * size, size) if config.fusion == "concat" and modalities > 1 else None
         )
@@ -60,12 +71,17 @@ class ContextFusion(nn.Module):
 
     def __init__(self, config: RpgcmConfig) -> None:
         super().__init__()
-        self.dynamic = DynamicFusion(config)
+        self.dynamic = DynamicFusion(config, config.hidden_size)
+        self.widen = (
+            nn.Linear(config.feature_size, config.hidden_size, bias=False)
+            if config.by_character
+            else nn.Identity()
+        )
         self.gate = nn.Parameter(torch.zeros(config.hidden_size))
 
     def forward(self, hidden: Tensor, features: Tensor, rows: Tensor | None) -> tuple[Tensor, Tensor]:
         fused, weights = self.dynamic(hidden, features, rows)
-        return hidden + self.gate * _unit(fused), weights
+        return hidden + self.gate * _unit(self.widen(fused)), weights
 
 
 def _unit(x: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ import numpy as np
 import pypinyin
 from safetensors.numpy import load_file, save_file
 
+from rpgcm.hanzi import strokes, variants
 from rpgcm.hanzi.glyphs import GLYPH_SIZE, GlyphRenderer
 from rpgcm.hanzi.readings import MAX_READINGS, readings
-from rpgcm.hanzi.strokes import TABLE_PATH
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, Vocabulary, stroke_count
 
 PINYIN_SLOTS = 3 * MAX_READINGS
@@ -24,11 +24,8 @@ HIDDEN = 0
 
 def recipe_version() -> list[object]:
     """What a cached lexicon depends on besides its settings. Raise the number when the drawing changes."""
-    return [
-        1,
-        pypinyin.__version__,
-        hashlib.sha256(TABLE_PATH.read_bytes()).hexdigest(),
-    ]
+    tables = (strokes.TABLE_PATH, variants.TABLE_PATH)
+    return [2, pypinyin.__version__, *(hashlib.sha256(table.read_bytes()).hexdigest() for table in tables)]
 
 
 @dataclass(frozen=True)

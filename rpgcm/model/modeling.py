@@ -1,16 +1,18 @@
-"""RPGCM: a BERT whose input is the fusion of a stroke piece, a picture and pinyin.
+"""RPGCM: a BERT whose input fuses a character's stroke pieces, its picture and its pinyin.
 
 What sets it apart from BERT:
-- Each distinct input of a batch is embedded and fused once, and padding is dropped before the first layer.
-- The embeddings are fused again between layers, with weights that depend on context.
-- With `pool_pieces`, the layers see one position for each character. Outputs are still one for each piece.
+- By default a token is a character, and pretraining leaves the fused vectors in a table: see `composed/`.
+- In the paper's model a token is a piece. Each distinct input of a batch is embedded and fused once. With
+  `pool_pieces`, the layers see one position for each character, and outputs are still one for each piece.
+- The embeddings may be fused again between layers, with weights that depend on context.
+- Padding is dropped before the first layer.
 - The pictures and readings are buffers, so an export needs no font and takes plain `input_ids`.
 
 Shapes: B sequences, L padded length, T real positions, D hidden size, M modalities, F dynamic fusions.
 """
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,12 +20,13 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
+from rpgcm.model.characters import CharacterEmbeddings
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.embeddings import Embeddings, FeatureNorm
 from rpgcm.model.encoder import Layer, ResidualOutput, rotary_factors
-from rpgcm.model.fusion import ContextFusion, InputFusion
+from rpgcm.model.fusion import ContextFusion, FusionQuery, InputFusion
 from rpgcm.model.kernels import Dropout
-from rpgcm.model.packing import Packed, PackedAttention
+from rpgcm.model.packing import Packed, PackedAttention, unpack
 from rpgcm.model.pooling import Pooling
 from rpgcm.tokenization.vocabulary import FIRST_BYTE
 
@@ -33,8 +36,41 @@ class RpgcmOutput(ModelOutput):
     """From `forward`, tensors start [B, L] and are zero at padding. From `encode`, they start [T]."""
 
     last_hidden_state: Tensor  # [..., D]
+    pooler_output: Tensor | None = None  # [B, D]
     hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None  # [B, heads, L, L]
     fusion_weights: Tensor | None = None  # [..., F, M]: at the input, then at each of `fusion_layers`
+
+
+class Embedded(NamedTuple):
+    """What the layers start from."""
+
+    vectors: Tensor  # [T, D]
+    positions: Tensor  # [T]
+    token_types: Tensor  # [T]
+    lengths: list[int]  # of the sequences
+    features: Tensor  # [T, M, feature size], or [distinct inputs, ...] with `feature_rows` [T]
+    feature_rows: Tensor | None = None
+
+
+class Transformed(NamedTuple):
+    hidden: Tensor
+    states: list[Tensor]  # before each layer, if they were asked for
+    attentions: list[Tensor]  # the same
+    fusion_weights: list[Tensor]  # [T, M] at each of `fusion_layers`
+
+
+class Pooler(nn.Linear):
+    """Starts as the identity, so that an export which has none gets the same one each time it is loaded."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, size)
+
+
+def pool(pooler: nn.Module, hidden: Tensor, mask: Tensor | None) -> Tensor:
+    """[B, L, D] -> [B, D]."""
+    first = 0 if mask is None else mask.int().argmax(1)  # [CLS], on whichever side the padding is
+    return pooler(hidden[torch.arange(len(hidden), device=hidden.device), first]).tanh()
 
 
 class RpgcmPreTrainedModel(PreTrainedModel):
@@ -43,12 +79,19 @@ class RpgcmPreTrainedModel(PreTrainedModel):
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False  # losses are means, so Trainer must scale them when it accumulates
     _supports_sdpa = True
-    _no_split_modules = ["Layer", "Embeddings"]  # noqa: RUF012
+    _no_split_modules = ["Layer", "Embeddings", "CharacterEmbeddings"]  # noqa: RUF012
 
     @torch.no_grad()
-    def resize_token_embeddings(self, new_num_tokens: int | None = None, *_: Any, **__: Any) -> nn.Embedding:
-        """Give each added token a new piece, with no glyph or reading. The character head stays as it is."""
+    def resize_token_embeddings(
+        self, new_num_tokens: int | None = None, *args: Any, **kwargs: Any
+    ) -> nn.Embedding:
+        """Where tokens are pieces, each added one is a new piece, and the character head stays as it is."""
         embeddings = cast(RpgcmModel, self.base_model).embeddings
+        if isinstance(embeddings, CharacterEmbeddings):
+            table = super().resize_token_embeddings(new_num_tokens, *args, **kwargs)
+            embeddings.resize_buffers()
+            self.config.num_characters = self.config.vocab_size
+            return table
         added = (new_num_tokens or self.config.vocab_size) - self.config.vocab_size
         if added < 0:
             raise ValueError(f"the model has {self.config.vocab_size} tokens, and none can be removed")
@@ -69,31 +112,46 @@ class RpgcmPreTrainedModel(PreTrainedModel):
         elif isinstance(module, FeatureNorm):
             init.constant_(module.weight, std)
             init.zeros_(module.bias)
+        elif isinstance(module, FusionQuery):
+            init.normal_(module.weight, std=std)
         elif isinstance(module, ContextFusion):
             init.zeros_(module.gate)
+        elif isinstance(module, Pooler):
+            init.eye_(module.weight)
 
 
 class RpgcmModel(RpgcmPreTrainedModel):
-    _keys_to_ignore_on_load_unexpected = [r"^head\."]  # noqa: RUF012
+    _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^loan_head\."]  # noqa: RUF012
 
-    def __init__(self, config: RpgcmConfig) -> None:
+    embeddings: Any  # by `config.by_character`
+
+    def __init__(self, config: RpgcmConfig, add_pooling_layer: bool = True) -> None:
         super().__init__(config)
         size = config.hidden_size
-        self.embeddings = Embeddings(config)
-        self.input_fusion = InputFusion(config)
+        if config.by_character:
+            self.embeddings = CharacterEmbeddings(config)
+        else:
+            self.embeddings = Embeddings(config)
+            self.input_fusion = InputFusion(config)
         learned = config.position_encoding == "learned"
         self.positions = nn.Embedding(config.max_position_embeddings, size) if learned else None
-        self.token_types = nn.Embedding(config.type_vocab_size, size)
+        self.token_types = nn.Embedding(config.type_vocab_size, size) if config.type_vocab_size else None
         self.input_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
         self.dropout = Dropout(config.hidden_dropout_prob)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
-        fusion_layers = config.fusion_layers if self.input_fusion.dynamic is not None else ()
+        fusion_layers = config.fusion_layers if config.fuses_dynamically else ()
         self.context_fusions = nn.ModuleDict({str(index): ContextFusion(config) for index in fusion_layers})
         self.final_norm = nn.LayerNorm(size, eps=config.layer_norm_eps) if config.pre_norm else nn.Identity()
+        self.pooler = Pooler(size) if config.by_character and add_pooling_layer else None
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:
-        return self.embeddings.pieces
+        if not hasattr(self, "embeddings"):  # which is how transformers is told that there are none
+            raise NotImplementedError("while it is pretrained, this model's vectors are composed")
+        return self.embeddings.table if self.config.by_character else self.embeddings.pieces
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        setattr(self.embeddings, "table" if self.config.by_character else "pieces", value)
 
     def compile_layers(self) -> None:
         """Compile all of each layer but attention, whose blocks change shape. The layers share the code."""
@@ -104,44 +162,79 @@ class RpgcmModel(RpgcmPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_fusion_weights: bool = False,
+        *,
+        inputs_embeds: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        output_attentions: bool | None = None,
         **others: Any,
     ) -> RpgcmOutput:
         """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored."""
-        for name in ("inputs_embeds", "position_ids", "output_attentions"):
-            if others.get(name) is not None and others[name] is not False:
-                raise ValueError(f"RPGCM does not support {name}")
-        real = (
-            torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        if (input_ids is None) == (inputs_embeds is None):
+            raise ValueError("give either input_ids or inputs_embeds")
+        if input_ids is None:  # as padding tokens, they have no glyph or reading to fuse between layers
+            input_ids = torch.zeros_like(cast(Tensor, inputs_embeds)[..., 0], dtype=torch.long)
+        real = torch.ones_like(input_ids).bool() if attention_mask is None else attention_mask.bool()
+        types = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+        states = bool(
+            self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         )
-        counted = real
-        if self.config.position_unit == "character":
-            # A window may begin inside a character, whose stray pieces are no part of the [CLS] before them.
-            counted = real & (self.embeddings.starts[input_ids] | (input_ids < FIRST_BYTE).roll(1, 1))
-        positions = (counted.cumsum(1) - 1).clamp(min=0)[real]
-        if (needed := int(positions.max()) + 1) > (limit := self.config.max_position_embeddings):
-            raise ValueError(f"the input has {needed} positions and the model {limit}: pass truncation=True")
-        token_types = torch.zeros_like(positions) if token_type_ids is None else token_type_ids[real]
-        packed = Packed(self.embeddings.inputs[input_ids[real]], positions, token_types, real.sum(1).tolist())
-        if output_hidden_states is None:
-            output_hidden_states = self.config.output_hidden_states
-        features, rows = self.embeddings(packed.inputs)
-        output = self.encode(packed, features, rows, keep_states=bool(output_hidden_states))
-
-        weights = output.fusion_weights
-
-        def pad(flat: Tensor) -> Tensor:
-            return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put((real,), flat)
-
+        if self.config.by_character:
+            attentions = self.config.output_attentions if output_attentions is None else output_attentions
+            output = self._by_character(
+                input_ids, real, types, inputs_embeds, position_ids, states, attentions
+            )
+        elif inputs_embeds is not None or position_ids is not None or output_attentions:
+            raise ValueError("a model of pieces takes no inputs_embeds, position_ids or output_attentions")
+        else:
+            output = self._by_piece(input_ids, real, types, states)
         return RpgcmOutput(
-            last_hidden_state=pad(output.last_hidden_state),
-            hidden_states=output.hidden_states and tuple(map(pad, output.hidden_states)),
-            fusion_weights=pad(weights) if output_fusion_weights and weights is not None else None,
+            last_hidden_state=output.last_hidden_state,
+            pooler_output=None if self.pooler is None else pool(self.pooler, output.last_hidden_state, real),
+            hidden_states=output.hidden_states,
+            attentions=output.attentions,
+            fusion_weights=output.fusion_weights if output_fusion_weights else None,
         )
+
+    def transform(
+        self,
+        embedded: Embedded,
+        wanted: Tensor | None = None,
+        keep_states: bool = False,
+        attentions_in: Tensor | None = None,
+    ) -> Transformed:
+        """Run the layers on packed sequences.
+
+        Args:
+            wanted: [n]. The last state is then that of these positions alone, which saves most of a layer.
+            attentions_in: The real positions [B, L] of a padded batch, to get attention's weights for it.
+        """
+        hidden, rotation = embedded.vectors, None
+        if self.token_types is not None:
+            hidden = hidden + self.token_types(embedded.token_types)
+        if self.positions is not None:
+            hidden = hidden + self.positions(embedded.positions)
+        else:
+            rotation = rotary_factors(embedded.positions, hidden.shape[-1] // self.config.num_attention_heads)
+        hidden = self.dropout(self.input_norm(hidden))
+
+        attend = PackedAttention(embedded.lengths, hidden.device)
+        states, attentions, weights = [], [], []
+        for index, layer in enumerate(self.layers):
+            if keep_states:
+                states.append(hidden)
+            if str(index) in self.context_fusions:
+                fuse = self.context_fusions[str(index)]
+                hidden, context_weights = fuse(hidden, embedded.features, embedded.feature_rows)
+                weights.append(context_weights)
+            if attentions_in is not None:
+                attentions.append(cast(Layer, layer).attention_weights(hidden, rotation, attentions_in))
+            hidden = layer(hidden, attend, rotation, wanted=wanted if layer is self.layers[-1] else None)
+        return Transformed(self.final_norm(hidden), states, attentions, weights)
 
     def encode(
         self,
@@ -151,46 +244,93 @@ class RpgcmModel(RpgcmPreTrainedModel):
         keep_states: bool = False,
         wanted: Tensor | None = None,
     ) -> RpgcmOutput:
-        """Encode packed sequences, given what `self.embeddings` returned for their inputs.
-
-        With `wanted` [n], the last state is that of those pieces alone, which saves most of the last layer.
-        """
+        """Encode packed pieces, given what `self.embeddings` returned for their inputs."""
         fused, input_weights = self.input_fusion(features)
-        hidden, feature_rows = fused.index_select(0, rows), cast(Tensor | None, rows)
-        positions, token_types, lengths = packed.positions, packed.token_types, packed.lengths
+        embedded = Embedded(
+            fused.index_select(0, rows), packed.positions, packed.token_types, packed.lengths, features, rows
+        )
         if pooling := Pooling(packed, rounded=self.training) if self.config.pool_pieces else None:
-            hidden, lengths = pooling.mean(hidden), pooling.lengths
-            positions, token_types = positions[pooling.firsts], token_types[pooling.firsts]
+            embedded = Embedded(
+                pooling.mean(embedded.vectors),
+                packed.positions[pooling.firsts],
+                packed.token_types[pooling.firsts],
+                pooling.lengths,
+                pooling.mean(features.index_select(0, rows)) if self.context_fusions else features,
+            )
             wanted = None if wanted is None else pooling.owners[wanted]
-            if self.context_fusions:
-                features, feature_rows = pooling.mean(features.index_select(0, rows)), None
 
         def by_piece(x: Tensor) -> Tensor:
             return pooling.spread(x) if pooling else x
 
-        hidden = hidden + self.token_types(token_types)
-        rotation = None
-        if self.positions is not None:
-            hidden = hidden + self.positions(positions)
-        else:
-            rotation = rotary_factors(positions, hidden.shape[-1] // self.config.num_attention_heads)
-        hidden = self.dropout(self.input_norm(hidden))
-
-        attend = PackedAttention(lengths, hidden.device)
-        weights = [] if input_weights is None else [input_weights[rows]]
-        states = []
-        for index, layer in enumerate(self.layers):
-            if keep_states:
-                states.append(by_piece(hidden))
-            if str(index) in self.context_fusions:
-                hidden, context_weights = self.context_fusions[str(index)](hidden, features, feature_rows)
-                weights.append(by_piece(context_weights))
-            hidden = layer(hidden, attend, rotation, wanted=wanted if layer is self.layers[-1] else None)
-        hidden = self.final_norm(hidden)
+        hidden, states, _, context_weights = self.transform(embedded, wanted, keep_states)
         if wanted is None:
             hidden = by_piece(hidden)
+        weights = [] if input_weights is None else [input_weights[rows], *map(by_piece, context_weights)]
         return RpgcmOutput(
             last_hidden_state=hidden,
-            hidden_states=(*states, hidden) if keep_states else None,
+            hidden_states=(*map(by_piece, states), hidden) if keep_states else None,
             fusion_weights=torch.stack(weights, dim=1) if weights else None,
         )
+
+    def _by_character(
+        self,
+        input_ids: Tensor,
+        real: Tensor,
+        token_types: Tensor,
+        vectors: Tensor | None,
+        positions: Tensor | None,
+        keep_states: bool,
+        keep_attentions: bool,
+    ) -> RpgcmOutput:
+        """A variation selector is left out, and its output is that of the character before it."""
+        embeddings = self.embeddings
+        seen = real & ~embeddings.selectors[input_ids]
+        ids = input_ids[seen]
+        positions = seen.cumsum(1) - 1 if positions is None else positions.expand_as(input_ids)
+        embedded = Embedded(
+            embeddings.table(ids) if vectors is None else vectors[seen],
+            self._checked(positions[seen]),
+            token_types[seen],
+            seen.sum(1).tolist(),
+            embeddings.features[ids],
+        )
+        hidden, states, attentions, weights = self.transform(
+            embedded, keep_states=keep_states, attentions_in=seen if keep_attentions else None
+        )
+        sources = (seen.flatten().cumsum(0).view_as(seen) - 1).clamp(min=0)
+
+        def pad(flat: Tensor) -> Tensor:
+            padded = flat.index_select(0, sources.flatten()).unflatten(0, seen.shape)
+            return padded.masked_fill(~real.view(*real.shape, *[1] * (flat.dim() - 1)), 0)
+
+        weights = [embeddings.fusion_weights[ids], *weights]
+        return RpgcmOutput(
+            last_hidden_state=pad(hidden),
+            hidden_states=tuple(map(pad, [*states, hidden])) if keep_states else None,
+            attentions=tuple(attentions) or None,
+            fusion_weights=pad(torch.stack(weights, dim=1)) if self.config.fuses_dynamically else None,
+        )
+
+    def _by_piece(
+        self, input_ids: Tensor, real: Tensor, token_types: Tensor, keep_states: bool
+    ) -> RpgcmOutput:
+        counted = real
+        if self.config.position_unit == "character":
+            # A window may begin inside a character, whose stray pieces are no part of the [CLS] before them.
+            counted = real & (self.embeddings.starts[input_ids] | (input_ids < FIRST_BYTE).roll(1, 1))
+        positions = self._checked((counted.cumsum(1) - 1).clamp(min=0)[real])
+        packed = Packed(
+            self.embeddings.inputs[input_ids[real]], positions, token_types[real], real.sum(1).tolist()
+        )
+        features, rows = self.embeddings(packed.inputs)
+        output = self.encode(packed, features, rows, keep_states)
+        return RpgcmOutput(
+            last_hidden_state=unpack(output.last_hidden_state, real),
+            hidden_states=output.hidden_states and tuple(unpack(x, real) for x in output.hidden_states),
+            fusion_weights=None if output.fusion_weights is None else unpack(output.fusion_weights, real),
+        )
+
+    def _checked(self, positions: Tensor) -> Tensor:
+        if (needed := int(positions.max()) + 1) > (limit := self.config.max_position_embeddings):
+            raise ValueError(f"the input has {needed} positions and the model {limit}: pass truncation=True")
+        return positions

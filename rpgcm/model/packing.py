@@ -30,6 +30,11 @@ class Packed:
     lengths: list[int]  # of the sequences, in order; they add up to T
 
 
+def unpack(flat: Tensor, real: Tensor) -> Tensor:
+    """[T, ...] -> [B, L, ...], with zeros outside `real` [B, L]."""
+    return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put((real,), flat)
+
+
 class PackedAttention:
     """The plan for one batch, shared by all layers."""
 

@@ -1,25 +1,23 @@
 """Start RPGCM with no backbone, knowing what it would otherwise spend its first steps on."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 
-from rpgcm.model.encoder import rotary_factors
+from rpgcm.model.encoder import Layer, rotary_factors
 from rpgcm.model.heads import RpgcmForMaskedLM
 from rpgcm.tokenization.vocabulary import Vocabulary
 
 _PEAK_SCORE = 12.0  # of a head's attention, at its chosen distance
 
 
-@torch.no_grad()
-def start_from_frequencies(
-    model: RpgcmForMaskedLM, vocabulary: Vocabulary, counts: Mapping[str, int]
-) -> None:
-    """The character head starts as a unigram model."""
+def unigram_bias(vocabulary: Vocabulary, counts: Mapping[str, int]) -> torch.Tensor:
+    """With this bias, the character head starts as a unigram model."""
     frequency = torch.tensor(
         [counts.get(name, 0) + 0.5 for name in vocabulary.tokens[: vocabulary.num_classes]]
     )
-    model.head.decoder.bias.copy_((frequency / frequency.sum()).log())
+    return (frequency / frequency.sum()).log()
 
 
 @torch.no_grad()
@@ -37,4 +35,4 @@ def start_at_neighbours(model: RpgcmForMaskedLM) -> None:
     cos, sin = rotary_factors((heads // 2 + 1) * (heads % 2 * 2 - 1), size)[:, :, 0, 0]
     query = key * cos + key.roll(size // 2, -1) * sin
     for layer in model.rpgcm.layers:
-        layer.get_parameter("qkv.bias").copy_(torch.stack([query, key, torch.zeros_like(key)]).flatten())
+        cast(Layer, layer).set_projections("bias", query.flatten(), key.flatten(), torch.zeros(key.numel()))

@@ -23,6 +23,7 @@ class Example:
     lengths: list[int]
     targets: dict[str, tuple[np.ndarray, np.ndarray]]  # task -> indices into T, and their labels
     characters: int
+    rowless: np.ndarray  # [T] whether a character goes without its own row
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Batch:
     characters: int
     positions: int  # without the filler
     character_lengths: list[int]  # of the sequences, with [CLS] and [SEP] and without the filler
+    rowless: Tensor  # [T]
 
     def layer_lengths(self, pooled: bool) -> list[int]:
         """The positions of each real sequence that the layers work on."""
@@ -63,7 +65,8 @@ def collate(examples: Sequence[Example]) -> Batch:
     )
     lengths = (positions[np.cumsum(packed.lengths[:-1]) - 1] + 1).tolist()
     characters = sum(example.characters for example in examples)
-    return Batch(packed, where, labels, characters, int(offsets[-1]), lengths)
+    rowless = _join([*(example.rowless for example in examples), np.zeros(filler, bool)]).bool()
+    return Batch(packed, where, labels, characters, int(offsets[-1]), lengths, rowless)
 
 
 def _join(arrays: Sequence[np.ndarray]) -> Tensor:

@@ -4,21 +4,24 @@ import numpy as np
 import torch
 
 from rpgcm.model import RpgcmConfig, RpgcmForMaskedLM
+from rpgcm.model.glyph import GlyphEncoder
 from rpgcm.pretrain.batch import Batch
 from rpgcm.pretrain.corpus import DOCUMENT_START
 from rpgcm.pretrain.rows import TrainingRows
-from runkit.footprint import Workload
-from runkit.layout import Layout
+from runkit.distributed.footprint import Workload
+from runkit.distributed.layout import Layout
 
 # Table sizes of a typical corpus, for use before the real one is prepared.
-TYPICAL_SIZES = {"num_pieces": 6000, "num_characters": 14_000}
+TYPICAL_SIZES = {"num_pieces": 6000, "num_characters": 14_000, "vocab_size": 14_000}
 _RESNET_VALUES = 30_000  # kept for each picture
 _FUSION_BYTES = 30  # kept for each position and hidden unit
 
 
 def count_parameters(config: RpgcmConfig) -> int:
+    """Those of pretraining. An export whose tokens are characters has a row for every other one too."""
     with torch.device("meta"):
-        return RpgcmForMaskedLM(config).num_parameters()
+        count = RpgcmForMaskedLM(config).num_parameters()
+    return count + config.num_pieces * config.composed_size if config.by_character else count
 
 
 def sequence_length(rows: TrainingRows, size: int) -> float:
@@ -46,9 +49,13 @@ def workload(
     """For micro-batches of `positions` in all, in sequences of about `sequence` positions."""
     with torch.device("meta"):
         model = RpgcmForMaskedLM(config)
-    size, layers, glyph = config.hidden_size, config.num_hidden_layers, model.rpgcm.embeddings.glyph
-    weights = model.num_parameters() + size * (config.num_pieces + size)  # with the heads of the `Objective`
-    frozen = sum(p.numel() for p in glyph.parameters()) if glyph is not None and freeze_resnet else 0
+        resnet = sum(p.numel() for p in GlyphEncoder(1).parameters()) if config.glyph else 0
+    size, layers = config.hidden_size, config.num_hidden_layers
+    if config.by_character:  # a frozen ResNet has done its work before training starts
+        weights, frozen = count_parameters(config) + (0 if freeze_resnet else resnet), 0
+    else:
+        weights = model.num_parameters() + size * (config.num_pieces + size)  # with the `Objective`'s heads
+        frozen = resnet if freeze_resnet else 0
     in_layers = sum(p.numel() for p in model.rpgcm.layers.parameters())
 
     # Bytes for each position: what a layer keeps for the backward pass, and what the character head does.
@@ -60,19 +67,22 @@ def workload(
     head = 0.15 * 12 * config.num_characters
     encoder = 4 * size * layers + max(2 * layer, head) if checkpointing else layer * layers + max(layer, head)
     activations = positions * (encoder + _FUSION_BYTES * size)
-    if glyph is not None and not freeze_resnet:
-        distinct = min(positions, 10 * positions**0.6)  # Heaps' law, fitted to classical text
+    distinct = min(positions, 10 * positions**0.6)  # Heaps' law, fitted to classical text
+    if config.by_character:  # every listed character is composed, for the head
+        distinct = config.num_characters
+        activations += distinct * _FUSION_BYTES * size
+    if resnet and not freeze_resnet:
         activations += distinct * _RESNET_VALUES * value
     gathered = weights - in_layers + 2 * in_layers // layers
     return Workload(weights - frozen, frozen, gathered, activations)
 
 
-def training_flops(config: RpgcmConfig, batch: Batch) -> int:
+def training_flops(config: RpgcmConfig, classes: int, batch: Batch) -> int:
     """Forward and backward, of the Transformer's layers and the character head: the ResNet is left out."""
     size, lengths = config.hidden_size, batch.layer_lengths(config.pool_pieces)
     dense = sum(lengths) * size * (4 * size + 2 * config.intermediate_size)
     attention = 2 * size * sum(length**2 for length in lengths)
-    head = len(batch.where["character"]) * size * (size + config.num_characters)
+    head = len(batch.where["character"]) * size * (size + classes)
     unread = max(sum(lengths) - sum(map(len, batch.where.values())), 0)  # the last layer skips these
     skipped = unread * size * (size + 2 * config.intermediate_size)
     return 6 * (config.num_hidden_layers * (dense + attention) - skipped + head)

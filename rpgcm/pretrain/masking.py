@@ -10,6 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from rpgcm.model.composed.lexicon import CharacterLexicon
 from rpgcm.model.lexicon import HIDDEN, Lexicon
 from rpgcm.pretrain.batch import Example
 from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START, WORD_START
@@ -38,6 +39,7 @@ class Masking:
     piece: float = 0.2
     collapse: bool = True  # False, as in the paper, masks each piece of a character and predicts the pieces
     cross_rate: float = 0.02  # share of characters for each direction of cross-prediction
+    row_dropout: float = 0  # share of rare characters that are shown without their own row
 
 
 class Masker:
@@ -64,7 +66,11 @@ class Masker:
         self.thresholds = np.cumsum(rates) / (1 - self.word_rate)
 
     def __call__(self, row: np.ndarray, rng: np.random.Generator) -> Example:
-        return self.apply(row, *self.plan(row, rng))
+        example = self.apply(row, *self.plan(row, rng))
+        if isinstance(self.lexicon, CharacterLexicon):
+            rare = ~self.lexicon.anchors[example.inputs[:, 0]]
+            example.rowless = rare & (rng.random(len(rare)) < self.masking.row_dropout)
+        return example
 
     def plan(self, row: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A role for each character, and a number in [0, 1) that picks its piece. Only the flags are read."""
@@ -140,4 +146,6 @@ class Masker:
             counted[moved] = leads
         positions = counted.cumsum() - np.repeat(counted.cumsum()[firsts], lengths)
         targets = {name: (moved[where], labels) for name, (where, labels) in targets.items()}
-        return Example(framed, positions, lengths.tolist(), targets, characters=int(leads.sum()))
+        return Example(
+            framed, positions, lengths.tolist(), targets, int(leads.sum()), np.zeros(len(framed), bool)
+        )

@@ -12,8 +12,8 @@ from rpgcm.pretrain.costs import training_flops
 from rpgcm.pretrain.datasets import KINDS
 from rpgcm.pretrain.objective import Objective, Scores
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, UNK
-from runkit.meters import Table
-from runkit.module import Optimization, TrainingModule
+from runkit.train.meters import Table
+from runkit.train.module import Optimization, TrainingModule
 
 # The paper's three losses, and the tasks that make up each.
 LOSSES = {"mlm": ("character", "piece"), "loan": ("loan",), "cross": ("pinyin", "glyph")}
@@ -59,7 +59,7 @@ class PretrainModule(TrainingModule):
                 self.meters.add(f"tasks/{task}_loss", scores[task].losses)
                 if task not in self.probes:
                     self.meters.add(f"train/{name}_loss", scores[task].losses)
-        flops = training_flops(self.objective.model.config, batch)
+        flops = training_flops(self.objective.model.config, self.objective.classes, batch)
         self.meters.count(characters=batch.characters, tokens=batch.positions, flops=flops)
         return total
 
@@ -85,5 +85,5 @@ class PretrainModule(TrainingModule):
     def _score_masked_loans(self, scores: Scores, candidates: Tensor) -> None:
         """By the character head, which every model has, so that one with no loan loss can be compared."""
         known = (candidates >= FIRST_CHARACTER) & (candidates < scores.logits.shape[1])
-        logits = scores.logits.gather(1, candidates * known).masked_fill(~known, -torch.inf)
+        logits = scores.logits.gather(1, candidates.masked_fill(~known, 0)).masked_fill(~known, -torch.inf)
         self.meters.add("val/masked_loan_accuracy", logits[:, 0] > logits[:, 1:].amax(1))

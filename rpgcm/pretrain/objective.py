@@ -3,7 +3,9 @@
 Shapes: T positions, n targets of one task, D hidden size, K candidates for a loan, P pieces of a candidate.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rpgcm.model import RpgcmForMaskedLM
+from rpgcm.model.composed.model import ComposedModel
 from rpgcm.model.kernels import pad_rows
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.batch import Batch
@@ -29,61 +32,20 @@ class Scores:
 
 
 class Objective(nn.Module):
-    """A masked language model with the heads that only pretraining needs. Exports leave them out."""
+    """A model with the heads that only pretraining needs. `forward` gives each task's `Scores`."""
 
     slots: Tensor
     shapes: Tensor
+    probe_characters = False  # whether the character head learns from the encoder but does not train it
 
-    def __init__(
-        self,
-        model: RpgcmForMaskedLM,
-        lexicon: Lexicon,
-        *,
-        temperature: float = 0.1,
-        probe_characters: bool = False,
-    ) -> None:
-        """With `probe_characters`, the character head learns from the encoder but does not train it."""
+    def __init__(self, model: Any, lexicon: Lexicon) -> None:
         super().__init__()
-        self.model, self.temperature, self.probe_characters = model, temperature, probe_characters
-        config, size = model.config, model.config.hidden_size
-        shapes = _SHAPE_SCALE * lexicon.shapes(np.arange(config.num_characters))
+        self.model, self.classes = model, lexicon.vocabulary.num_classes
+        shapes = _SHAPE_SCALE * lexicon.shapes(np.arange(self.classes))
         self.register_buffer("slots", torch.from_numpy(lexicon.slots), persistent=False)
         self.register_buffer("shapes", torch.from_numpy(shapes).bfloat16(), persistent=False)
-        self.piece_head = nn.Linear(size, config.num_pieces)
-        self.pinyin_head = nn.Linear(size, 3 * len(config.pinyin_symbols))
-        self.glyph_head = nn.Linear(size, shapes.shape[1])
-        self.loan_head = nn.Linear(size, size, bias=False)
-        for parameter in (
-            *self.piece_head.parameters(),
-            *self.pinyin_head.parameters(),
-            *self.glyph_head.parameters(),
-        ):
-            nn.init.zeros_(parameter)  # so that new heads send a pretrained encoder no noise at first
-
-    def forward(self, batch: Batch) -> dict[str, Scores]:
-        encoder, packed = self.model.rpgcm, batch.packed
-        # The loans' candidates go through the embeddings with the text, to share its distinct inputs.
-        candidates = batch.labels["loan"]
-        candidate_inputs = encoder.embeddings.inputs[candidates[candidates != PAD]]
-        features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
-        text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
-        candidate_pieces = encoder.input_fusion(features[pad_rows(candidate_rows)])[0][: len(candidate_rows)]
-
-        # A task with no targets still runs, on zero rows, so that every parameter always has a gradient.
-        where = [pad_rows(indices) for indices in batch.where.values()]
-        hidden = encoder.encode(packed, features, text_rows, wanted=torch.cat(where)).last_hidden_state
-        at = dict(zip(batch.where, hidden.split(list(map(len, where))), strict=True))
-        labels = batch.labels
-        return {
-            "character": classify(self.character_logits(at["character"]), labels["character"]),
-            "piece": classify(self.piece_head(at["piece"]), labels["piece"]),
-            "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
-            "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
-            "loan": self.score_loan(at["loan"], labels["loan"], candidate_pieces),
-        }
-
-    def character_logits(self, hidden: Tensor) -> Tensor:
-        return self.model.head(hidden.detach() if self.probe_characters else hidden)
+        self.pinyin_head = _silent_head(model.config.hidden_size, 3 * len(lexicon.pinyin_symbols))
+        self.glyph_head = _silent_head(model.config.hidden_size, shapes.shape[1])
 
     def score_pinyin(self, hidden: Tensor, reading_ids: Tensor) -> Scores:
         """The likelihood of any one of the character's readings: initial, final and tone together."""
@@ -100,6 +62,68 @@ class Objective(nn.Module):
         self.shapes = self.shapes.to(drawn.dtype)  # once, and not in every step
         return classify(F.linear(drawn, self.shapes), classes)
 
+
+class CharacterObjective(Objective):
+    """For the default model, whose tokens are characters."""
+
+    model: ComposedModel
+
+    def forward(self, batch: Batch) -> dict[str, Scores]:
+        model, packed, labels = self.model, batch.packed, batch.labels
+        # The loans' candidates are composed with the text. Each is one token.
+        candidates = labels["loan"][..., 0] if len(labels["loan"]) else labels["loan"].view(0, 1)
+        inputs = torch.cat([packed.inputs, model.composer.inputs[candidates.flatten()]])
+        table, composed = model.composer(inputs, F.pad(batch.rowless, (0, candidates.numel())))
+        vectors = composed.vectors[len(packed.inputs) :].unflatten(0, candidates.shape)
+        at = _states_by_task(batch, lambda wanted: model.encode(packed, composed, wanted))
+        loan_logits = model.network.loan_head(at["loan"][: len(candidates)], vectors)
+        return {
+            "character": classify(model.logits(at["character"], table), labels["character"]),
+            "piece": Scores(table.new_zeros(0), table.new_zeros(0)),
+            "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
+            "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
+            "loan": classify(loan_logits, candidates.new_zeros(len(candidates))),
+        }
+
+
+class PieceObjective(Objective):
+    """For the paper's model, whose tokens are pieces."""
+
+    model: RpgcmForMaskedLM
+
+    def __init__(
+        self, model: RpgcmForMaskedLM, lexicon: Lexicon, *, temperature: float, probe_characters: bool
+    ) -> None:
+        super().__init__(model, lexicon)
+        self.temperature, self.probe_characters = temperature, probe_characters
+        size = model.config.hidden_size
+        self.piece_head = _silent_head(size, model.config.num_pieces)
+        self.loan_head = nn.Linear(size, size, bias=False)
+
+    def forward(self, batch: Batch) -> dict[str, Scores]:
+        encoder, packed = self.model.rpgcm, batch.packed
+        # The loans' candidates go through the embeddings with the text, to share its distinct inputs.
+        candidates = batch.labels["loan"]
+        candidate_inputs = encoder.embeddings.inputs[candidates[candidates != PAD]]
+        features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
+        text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
+        candidate_pieces = encoder.input_fusion(features[pad_rows(candidate_rows)])[0][: len(candidate_rows)]
+
+        at = _states_by_task(
+            batch, lambda wanted: encoder.encode(packed, features, text_rows, wanted=wanted).last_hidden_state
+        )
+        labels = batch.labels
+        return {
+            "character": classify(self.character_logits(at["character"]), labels["character"]),
+            "piece": classify(self.piece_head(at["piece"]), labels["piece"]),
+            "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
+            "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
+            "loan": self.score_loan(at["loan"], labels["loan"], candidate_pieces),
+        }
+
+    def character_logits(self, hidden: Tensor) -> Tensor:
+        return self.model.head(hidden.detach() if self.probe_characters else hidden)
+
     def score_loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
         """InfoNCE on cosines between the loan in its sentence and each candidate (the sum of its pieces)."""
         if not len(candidates):
@@ -115,3 +139,17 @@ def classify(logits: Tensor, labels: Tensor) -> Scores:
     """Rows of `logits` beyond the labels are padding."""
     logits = logits[: len(labels)]
     return Scores(F.cross_entropy(logits.float(), labels, reduction="none"), logits)
+
+
+def _silent_head(inputs: int, outputs: int) -> nn.Linear:
+    """Starts at zero, so that it sends a pretrained encoder no noise at first."""
+    head = nn.Linear(inputs, outputs)
+    for parameter in head.parameters():
+        nn.init.zeros_(parameter)
+    return head
+
+
+def _states_by_task(batch: Batch, encode: Callable[[Tensor], Tensor]) -> dict[str, Tensor]:
+    """A task with no targets still runs, on zero rows, so that every parameter always has a gradient."""
+    where = [pad_rows(indices) for indices in batch.where.values()]
+    return dict(zip(batch.where, encode(torch.cat(where)).split(list(map(len, where))), strict=True))

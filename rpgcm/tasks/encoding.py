@@ -12,8 +12,8 @@ from rpgcm.tasks.tags import tag_set, to_spans, to_tags
 from rpgcm.tasks.task import Example
 from rpgcm.tasks.windows import Window, cut_windows
 from runkit.errors import UserError
-from runkit.items import Batch, Items, Probabilities
 from runkit.predictions import Answer, Prediction
+from runkit.train.items import Batch, Items, Probabilities
 
 MAX_WINDOWS = 64  # of a text that gets one answer, since they all go through the model at once
 _LEAST_ROOM = 8  # tokens that a query must leave for the text
@@ -56,6 +56,11 @@ class TaskItems(Items):
 
     def _pad(self, numbers: Sequence[int]) -> Batch:
         return self.maker.pad([row for number in numbers for row in self._rows[number]])
+
+    def _likeliest(self, number: int, shares: Probabilities) -> Prediction:
+        ranked = np.argsort(-shares, kind="stable")[:10]
+        likeliest = {self.classes[index]: round(float(shares[index]), 4) for index in ranked}
+        return self._prediction(number, next(iter(likeliest)), probabilities=likeliest)
 
     def _prediction(self, number: int, predicted: Answer, **details: Any) -> Prediction:
         example = self.examples[number]
@@ -103,14 +108,10 @@ class WholeTexts(TaskItems):
         }
 
     def predictions(self, outputs: Mapping[int, Probabilities]) -> list[Prediction]:
-        predictions = []
-        for number, example in enumerate(self.examples):
-            shares = outputs[number][0, : len(example.options) or None]
-            likeliest = {
-                self.classes[i]: round(float(shares[i]), 4) for i in np.argsort(-shares, kind="stable")[:10]
-            }
-            predictions.append(self._prediction(number, next(iter(likeliest)), probabilities=likeliest))
-        return predictions
+        return [
+            self._likeliest(number, outputs[number][0, : len(example.options) or None])
+            for number, example in enumerate(self.examples)
+        ]
 
 
 class Characters(TaskItems):
@@ -142,23 +143,65 @@ class Characters(TaskItems):
         }
 
     def predictions(self, outputs: Mapping[int, Probabilities]) -> list[Prediction]:
-        tags: list[list[str]] = [[] for _ in self.examples]
+        return [
+            self._prediction(number, to_spans(self.classes[index] for index in shares.argmax(-1)))
+            for number, shares in enumerate(self.by_example(outputs))
+        ]
+
+    def by_example(self, outputs: Mapping[int, Probabilities]) -> list[Probabilities]:
+        """[characters, classes] for each example, joined from its windows."""
+        parts: list[list[Probabilities]] = [[] for _ in self.examples]
         for item, number in enumerate(self._owners):
-            tags[number] += [self.classes[index] for index in outputs[item].argmax(-1)]
-        return [self._prediction(number, to_spans(found)) for number, found in enumerate(tags)]
+            parts[number].append(outputs[item])
+        return [np.concatenate(windows) for windows in parts]
+
+
+class Positions(TaskItems):
+    """An item is one character of an example, in the window whose core holds it."""
+
+    def __init__(
+        self, examples: Sequence[Example], classes: Sequence[str], maker: RowMaker, length: int
+    ) -> None:
+        super().__init__(examples, classes, maker, length)
+        self._ids, self._firsts = {name: index for index, name in enumerate(classes)}, []
+        for example in examples:
+            text = maker.by_character(example.text)
+            windows = self._windows(example, text, maker.overhead(1))
+            start, _, _, stop = next(window for window in windows if example.position < window.core_stop)
+            self._rows.append([(text.ids[text.edges[start] : text.edges[stop]],)])
+            self._firsts.append(int(text.edges[example.position] - text.edges[start]) + maker.lead)
+        self._measure([1] * len(examples))
+
+    def collate(self, numbers: Sequence[int]) -> Batch:
+        width, examples = int(self.widths[list(numbers)].max()), [self.examples[number] for number in numbers]
+        written = torch.zeros(len(numbers), len(self.classes), dtype=torch.bool)
+        for row, example in zip(written, examples, strict=True):
+            if (index := self._ids.get(example.text[example.position])) is not None:
+                row[index] = True
+        return self._pad(numbers) | {
+            "firsts": torch.tensor(
+                [self._firsts[number] + place * width for place, number in enumerate(numbers)]
+            ),
+            "written": written,
+            # Only a scored example can have an answer that is no class, and scoring reads no target.
+            "targets": torch.tensor([self._ids.get(cast(str, example.gold), 0) for example in examples]),
+        }
+
+    def predictions(self, outputs: Mapping[int, Probabilities]) -> list[Prediction]:
+        return [self._likeliest(number, outputs[number][0]) for number in range(len(self.examples))]
 
 
 def head_classes(head: str, labels: Sequence[str]) -> list[str]:
     """What the network chooses among, given the task's labels."""
     if head == "choices":
         return list(ascii_uppercase)
-    return list(labels) if head == "classes" else tag_set(labels, single=head == "marks")
+    return list(labels) if head in ("classes", "loan") else tag_set(labels, single=head == "marks")
 
 
 def encode(
     examples: Sequence[Example], head: str, labels: Sequence[str], maker: RowMaker, length: int
 ) -> TaskItems:
-    kind = WholeTexts if head in ("classes", "choices") else Characters
+    kind = {"classes": WholeTexts, "choices": WholeTexts, "loan": Positions}.get(head, Characters)
     return kind(examples, head_classes(head, labels), maker, length)
 
 

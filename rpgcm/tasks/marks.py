@@ -16,8 +16,9 @@ def is_written(character: str) -> bool:
 
 
 def takes_a_mark(character: str) -> bool:
-    """Editions set their rarest characters in the private-use area."""
-    return is_han(character) or unicodedata.category(character) == "Co"
+    """Editions set their rarest characters in the private-use area, or as a box. PDFs give radicals."""
+    is_radical = "\u2e80" <= character <= "\u2fdf"
+    return is_han(character) or is_radical or character in "〓□々" or unicodedata.category(character) == "Co"
 
 
 def take_marks(text: str) -> tuple[str, list[int], tuple[Span, ...]]:

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from rpgcm.encoders import encoder_blocks
 from rpgcm.tasks.network import TaskNetwork
-from runkit.classifying import ClassifyingModule
-from runkit.items import Batch
-from runkit.module import Optimization
+from runkit.train.classifying import ClassifyingModule
+from runkit.train.items import Batch
+from runkit.train.module import Optimization
 
 
 class TaskModule(ClassifyingModule):

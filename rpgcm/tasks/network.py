@@ -1,7 +1,8 @@
 """An encoder with a task's head. Its export is a plain transformers folder, with task.json added."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -11,16 +12,22 @@ import transformers
 from torch import Tensor, nn
 
 from rpgcm.encoders import Encoder
+from rpgcm.rows import RowMaker
 from rpgcm.tasks.encoding import head_classes
+from rpgcm.tasks.originals import Originals
+from rpgcm.tasks.task import Example
 from runkit.errors import UserError, first_line
-from runkit.items import Batch
+from runkit.train.items import Batch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "task.json"
+_OFTEN_ENOUGH = 3
+_RULED_OUT = -50.0  # the logit of the written character
 
 _AUTO_CLASSES = {
     "classes": transformers.AutoModelForSequenceClassification,
     "choices": transformers.AutoModelForMultipleChoice,
+    "loan": transformers.AutoModelForMaskedLM,
     "spans": transformers.AutoModelForTokenClassification,
     "marks": transformers.AutoModelForTokenClassification,
 }
@@ -44,6 +51,8 @@ class Card:
     labels: Sequence[str]
     length: int  # tokens in a row
     history: History = field(default_factory=History)
+    characters: str = ""  # those that the training texts showed; version 1 did not record them
+    paired: bool | None = None  # whether a second text came with each; None in version 1
 
     @classmethod
     def find(cls, name: str | Path) -> Self | None:
@@ -59,21 +68,35 @@ class Card:
             raise UserError(f"{file}: not a fine-tuned model's card ({first_line(error)})") from error
 
 
+def shown_characters(examples: Iterable[Example]) -> str:
+    """The characters that occur often enough to be learned. A stray form of the other script does not."""
+    counts = Counter(character for example in examples for character in example.text)
+    return "".join(sorted(character for character, count in counts.items() if count >= _OFTEN_ENOUGH))
+
+
 class TaskNetwork(nn.Module):
     """A text's logits are the mean of its windows' logits, in training as in scoring."""
 
     def __init__(self, encoder: Encoder, card: Card) -> None:
         super().__init__()
         settings: dict[str, Any] = {}
-        if card.head != "choices":
+        if card.head not in ("choices", "loan"):
             names = dict(enumerate(head_classes(card.head, card.labels)))
             settings = {"id2label": names, "label2id": {name: index for index, name in names.items()}}
         self.card, self.tokenizer = card, encoder.tokenizer
         self.model = encoder.load(_AUTO_CLASSES[card.head], **settings)
+        if card.head == "loan":
+            self.originals = Originals(self.model, RowMaker(encoder), card.labels)
+            if (pooler := getattr(self.model.base_model, "pooler", None)) is not None:
+                pooler.requires_grad_(False)
 
     def forward(self, batch: Batch) -> Tensor:
         """[targets, classes]. For choices, an option that a question lacks gets minus infinity."""
         inputs = batch["inputs"]
+        if self.card.head == "loan":
+            return self.originals(self.model, inputs, batch["firsts"]).masked_fill(
+                batch["written"], _RULED_OUT
+            )
         if self.card.head == "choices":  # each row as a question of one option, since their numbers vary
             inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
         logits = self.model(**inputs).logits.float()

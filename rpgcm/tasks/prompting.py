@@ -51,6 +51,10 @@ class Prompts:
         seed: int,
         max_tokens: int,
     ) -> None:
+        if task.head not in _FORMATS:
+            raise UserError(
+                f"task={task.name} scores an encoder, and has no prompt for an LLM: set model.name"
+            )
         self.head, self.labels = task.head, labels
         self._room = min(max(max_tokens // _TOKENS_A_CHARACTER, _LEAST_WINDOW), _MOST_WINDOW)
         if self.head in _COPYING:

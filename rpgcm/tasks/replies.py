@@ -14,8 +14,8 @@ from closeread.translating import bare_translation
 from rpgcm.hanzi.readings import simplified
 from rpgcm.tasks.marks import is_written
 from rpgcm.tasks.task import Example
+from runkit.files.names import plain
 from runkit.predictions import Answer, Span
-from runkit.records import plain
 
 NOWHERE = -1  # the start and end of an entity that the text does not have
 _TAKEN = "\0"  # in place of the characters of an entity that has been placed

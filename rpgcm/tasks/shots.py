@@ -7,7 +7,7 @@ from statistics import median
 
 from rpgcm.tasks.replies import folded
 from rpgcm.tasks.task import Example
-from runkit.cache import fingerprint
+from runkit.files.cache import fingerprint
 
 
 def choose_shots(

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 
+from runkit.files.text_files import UTF8
+from runkit.metrics.scores import measure
 from runkit.predictions import Answer, Prediction
-from runkit.scores import measure
 
 # What each head reports.
 METRICS = {
     "classes": ("accuracy", "macro_f1"),
     "choices": ("accuracy",),
+    "loan": ("accuracy",),
     "spans": ("f1", "precision", "recall"),
     "marks": ("f1", "precision", "recall"),
     "translation": ("bleu", "rouge_l"),
@@ -20,7 +22,7 @@ METRICS = {
 
 @dataclass(frozen=True)
 class Task:
-    """The keys of conf/task/classification.yaml, where they are described."""
+    """The keys of conf/task/classification.yaml, where they are described, and how a file is read."""
 
     name: str
     reader: str
@@ -34,24 +36,31 @@ class Task:
     train: Sequence[str] = ("train",)
     test: Sequence[str] = ("dev",)
     instruction: str = ""
+    ignore: Sequence[str] = ()
+    into_classical: bool = False
+    encoding: str = UTF8  # of the file that is being read
+    as_sentences: bool = True  # a CoNLL file with no blank lines
 
     @property
     def metrics(self) -> list[str]:
         """The main one first."""
         return list(dict.fromkeys([self.metric, *METRICS[self.head]]))
 
-    def column(self, role: str) -> tuple[str, ...]:
-        return tuple(self.columns.get(role) or ())
+    def column(self, role: str, *usual: str) -> tuple[str, ...]:
+        """Its names in `columns`. A reader's `usual` names hold where the task has left the default."""
+        names = tuple(self.columns.get(role) or ())
+        return usual if usual and names in ((), (role,)) else names
 
 
 @dataclass(frozen=True)
 class Example:
     text: str  # read in windows if it is long
     gold: Answer
-    group: str  # a fingerprint of what it shares with its kin: the poem, the passage, or else its own text
+    group: str  # a fingerprint of what it shares with others: the poem, the passage, or else its own text
     query: str = ""  # a question or a second text, which every window repeats
     options: tuple[str, ...] = ()
     place: str = field(default="", compare=False)  # its file and line
+    position: int = 0  # for the `loan` head: of the character that is asked about
 
     @property
     def labels(self) -> list[str]:

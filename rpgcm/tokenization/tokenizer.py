@@ -20,7 +20,10 @@ _MAX_CLASS_SIZE = 9000  # Oniguruma allows 10,000 ranges in a character class
 
 
 class RpgcmTokenizer(TokenizersBackend):
-    """Cuts characters into stroke pieces. Any text round-trips; unlisted characters become UTF-8 bytes."""
+    """A token is a character or, in the paper's model, a piece of one. Any text round-trips.
+
+    A character that the vocabulary lacks becomes UTF-8 bytes.
+    """
 
     vocabulary: Vocabulary  # the pieces behind the tokens
 
@@ -61,10 +64,15 @@ def _compile(vocabulary: Vocabulary) -> Tokenizer:
         if index:
             expansions[character] = expansions.get(character, character) + name
 
-    # With equal scores, Unigram takes the fewest tokens. It is a mere look-up, whatever cut the pieces.
-    tokenizer = Tokenizer(
-        models.Unigram([(name, -1.0) for name in vocabulary.tokens], UNK, byte_fallback=True)
-    )
+    if expansions:  # with equal scores, Unigram takes the fewest tokens: a look-up, whatever cut the pieces
+        tokenizer = Tokenizer(
+            models.Unigram([(name, -1.0) for name in vocabulary.tokens], UNK, byte_fallback=True)
+        )
+    else:  # the prefix is never used, but it tells pipelines that each character is a word, as BERT's does
+        ids = {name: index for index, name in enumerate(vocabulary.tokens)}
+        tokenizer = Tokenizer(
+            models.BPE(ids, [], unk_token="[UNK]", continuing_subword_prefix="##", byte_fallback=True)
+        )
     tokenizer.add_special_tokens(list(SPECIAL_TOKENS))
     word = r"[\s\S]"
     if expansions:
@@ -72,7 +80,7 @@ def _compile(vocabulary: Vocabulary) -> Tokenizer:
             [
                 # Precompiled would drop a two-byte combining mark after a rewritten character: fence it off.
                 normalizers.Replace(Regex("(?<=[\\s\\S])(?=[\u0300-\u07ff])"), "\x01"),
-                normalizers.Precompiled(_character_map(expansions)),
+                normalizers.Precompiled(character_map(expansions)),
                 normalizers.Replace(Regex("\x01(?=[\u0300-\u07ff])"), ""),
             ]
         )
@@ -91,7 +99,7 @@ def _compile(vocabulary: Vocabulary) -> Tokenizer:
     return tokenizer
 
 
-def _character_map(rules: dict[str, str]) -> bytes:
+def character_map(rules: dict[str, str]) -> bytes:
     """The trie that `Precompiled` reads, which is SentencePiece's format."""
     set_min_log_level(1)
     spec = SentencePieceNormalizer(norm_map=list(rules.items())).serialized_normalizer_spec()

@@ -2,7 +2,7 @@
 
 import string
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Literal
 
@@ -15,7 +15,7 @@ Method = Literal["bpe", "wordpiece", "unigram", "characters"]
 
 # The trainers take text, not counts, so token counts are scaled to about this many characters.
 _SAMPLE_SIZE = 500_000
-_ALWAYS_KNOWN = string.printable + "　，。、；：？！“”‘’「」『』《》〈〉（）【】〔〕—…·□"
+ALWAYS_KNOWN = string.printable + "　，。、；：？！“”‘’「」『』《》〈〉（）【】〔〕—…·□"
 _PRIVATE_USE = 0xF0000
 
 
@@ -58,13 +58,27 @@ def train_vocabulary(
     seen = list(dict.fromkeys(chain(sorted(counts, key=lambda c: (-counts[c], c)), also_predict)))
     predicted = len(seen[:predicted])
     if method == "characters":  # any other would have a row that nothing trains, so it is left to its bytes
-        return Vocabulary({c: [] for c in chain(seen, _ALWAYS_KNOWN)}, predicted)
+        return Vocabulary({c: [] for c in chain(seen, ALWAYS_KNOWN)}, predicted)
     # Characters that this corpus lacks still get pieces, glyphs and readings: later texts will have them.
     attested = [c for c in table if table[c].attested]
     common_blocks = (c for c in table if "\u3400" <= c <= "\u9fff")
-    characters = list(dict.fromkeys(chain(seen, _ALWAYS_KNOWN, attested, common_blocks)))
-    symbols = stroke_symbols(characters)
+    characters = list(dict.fromkeys(chain(seen, ALWAYS_KNOWN, attested, common_blocks)))
+    return Vocabulary(spell(characters, counts, size=size, method=method, weighting=weighting), predicted)
 
+
+def spell(
+    characters: Sequence[str],
+    counts: Mapping[str, int],
+    *,
+    size: int,
+    method: Method,
+    weighting: Literal["types", "tokens"],
+) -> dict[str, list[str]]:
+    """The pieces of each of `characters`. They are learned from those in `counts` and from cnchar's own."""
+    if method == "characters":
+        return {character: [] for character in characters}
+    attested = [c for c, row in stroke_table().items() if row.attested]
+    symbols = stroke_symbols(characters)
     names = sorted({symbol for c in symbols for symbol in symbols[c]})
     letter_of = {name: chr(_PRIVATE_USE + index) for index, name in enumerate(names)}
     words = {c: "".join(letter_of[symbol] for symbol in symbols[c]) for c in symbols}
@@ -75,11 +89,10 @@ def train_vocabulary(
     model = _train(method, sample, size, list(letter_of.values()))
 
     name_of = {ord(letter): name for name, letter in letter_of.items()}
-    spellings = {
+    return {
         c: [token.value.translate(name_of) for token in model.tokenize(words[c])] if c in words else []
         for c in characters
     }
-    return Vocabulary(spellings, predicted)
 
 
 def _train(method: Method, words: Iterable[str], size: int, alphabet: list[str]) -> models.Model:

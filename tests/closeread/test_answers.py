@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,6 +144,130 @@ def test_a_range_or_a_dotted_list_is_read_whole(text):
 )
 def test_explaining_one_of_several_answers_takes_none_back(text):
     assert extract_answer(text, 4, multiple=True) == "AC"
+
+
+FIRST = ["答案：A。", "答案：A\n\n", "A\n", "答案是A，", "我选A。", "**A**\n", "A正确。", "A. 河南\n"]
+FIRST += ['{"answer": "A"}\n', "The answer is A. ", "\\boxed{A}\n"]
+REPLACED = [
+    "不对，应该是C。",
+    "不对，是C。",
+    "哦不，C。",
+    "等等，我看错了，选C。",
+    "抱歉，刚才写错了，应为C",
+    "更正：C",
+    "更正为C。",
+    "改为C",
+    "现改选C项。",
+    "再想想，还是C吧。",
+    "仔细一想，C才对。",
+    "其实是C。",
+    "不过C更合适。",
+    "我收回刚才的答案，正确的是C。",
+    "上面的回答有误。正确选项：C",
+    "（笔误，是C）",
+    "我的意思是C。",
+    "不对，应该是B。不，还是C。",
+    "重新核对原文后，我选C，而不是A。",
+    "不对，答案是C（刚才的答案是A）。",
+    "The answer is C; my earlier answer is A only by a slip.",
+    "Wait, no, it's C.",
+    "Sorry, I meant C.",
+    "Correction: C",
+    "Scratch that. C.",
+    "On second thought, I’ll go with C.",
+    "Actually, it should be C, not A.",
+    "Let me change my answer to C.",
+    "Hmm, C is better.",
+    "Oops, make that C.",
+]
+GIVEN_UP = [
+    "不对。",
+    "等等，A没有问题，C项错误。",
+    "不对，可能是B或C。",
+    "细读之下，C更站得住脚。",
+    "回头看第二段，真正与原文冲突的是C。",
+    "读到结尾才发现，C项才是曲解文意的。",
+    "Actually, C.",
+    "Having looked at the second paragraph, the one that fits is C.",
+    "Wait, C has the wrong date while the first one is fine.",
+    "经过复核，A项其实没有问题，有问题的是C项，它把时间弄错了。",
+    "重新分析后发现A不对，正确的是C，因为原文说他没有去。",
+    "以上判断有误，C项符合题意。",
+    "仔细核对原文后，我认为C项最符合题意。",
+    "我放弃这个答案。",
+    "但是A是错的，C是对的。",
+    "前面说的不算，以C为准。",
+    "Actually, no. The passage says he stayed, so C is correct.",
+    "However, on closer inspection, option C is the correct one.",
+    "Upon further review, the correct option is C, since he never left.",
+    "But that contradicts line 3, so I choose C as it matches.",
+    "Hmm, that's wrong.",
+    "综合比较，C比A更好。",
+    "Let me revise: option C, since the date differs.",
+    "Never mind, C fits the passage.",
+    "That answer is wrong. I cannot tell.",
+]
+
+
+@pytest.mark.parametrize("later", REPLACED)
+def test_an_answer_that_is_replaced_counts_as_the_new_one(later):
+    assert {first: extract_answer(first + later, 4, multiple=False) for first in FIRST} == dict.fromkeys(
+        FIRST, "C"
+    )
+
+
+@pytest.mark.parametrize("later", REPLACED + GIVEN_UP)
+def test_an_answer_that_is_withdrawn_never_counts(later):
+    for first, multiple, cut in product(FIRST, (False, True), (False, True)):
+        assert extract_answer(first + later, 4, multiple=multiple, cut=cut) in (None, "C"), first
+
+
+@pytest.mark.parametrize(
+    ("text", "letters"),
+    [
+        ("答案：~~A~~ C", "C"),
+        ("答案：A → C", "C"),
+        ("答案：AC。不对，只有A。", "A"),
+        ("答案：AC。等等，应选A。", "A"),
+        ("答案：AC。更正：A、D", "AD"),
+        ("答案：AC。不对，去掉C。", None),
+        ("答案：AC。不对，还有D。", None),
+        ("答案：A。补充：C也正确。", None),
+    ],
+)
+def test_a_set_of_answers_may_be_revised(text, letters):
+    assert extract_answer(text, 4, multiple=True) == letters
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "等等，再核对一遍。没有问题。",
+        "等等，B项好像也有问题。不，还是C。",
+        "C项说他是宰相，实际上他是尚书。但A、B、D都正确。",
+        "他修桥、办学，等等。A项见第一段。",
+        "\nA. 他是宰相。不对，原文是尚书。\nB. 他被贬。不对。",
+        "他向廉颇说对不起，又收回了成命，改正了过失。B项与此相符。",
+        "很多人会选B。",
+        "最有迷惑性的是B。",
+        "故排除D。",
+        "原文的末句印证了D项。",
+        "如果问的是地点，就应该是B。",
+        "It is C rather than B.",
+        "原文说他再次考虑后辞官，A项、B项均有依据。",
+        "让我再检查一遍：A项正确，B项正确，D项正确。确认无误。",
+        "他改变主意是在战后，而非战前。",
+        "太宗的回答有误导之意，选项曲解了。",
+        "B项更改了语序，但意思不变。",
+        "The poet asks us to reconsider grief, which A and B ignore.",
+        "Option A says he fled; that is wrong. Option B is unsupported.",
+        "B is true but does not answer the question.",
+        "Some readers choose B, but the tone is ironic.",
+        "A is wrong. However, D is incorrect as well.",
+    ],
+)
+def test_an_explanation_withdraws_nothing(later):
+    assert extract_answer(f"答案：C。{later}", 4, multiple=False) == "C"
 
 
 def test_a_question_may_ask_for_the_wrong_statement():

@@ -77,3 +77,22 @@ def test_a_servers_log_probabilities_choose_a_letter_and_are_cached(tmp_path, fi
 )
 def test_verdicts(text, label):
     assert Chooser(pretend(lambda _: text)).verdicts(["?"])[0].label == label
+
+
+@pytest.mark.parametrize(
+    ("first", "is_asked_again"),
+    [
+        (completion("", "length"), True),
+        (completion("<think>嗯", "length"), True),
+        (completion("答", "length", reasoning_content="嗯"), True),
+        (completion("答", "length", reasoning="嗯"), True),
+        (completion("答", "length"), False),
+        (completion("答", reasoning_content="嗯"), False),
+    ],
+)
+def test_only_a_reply_that_reasoning_cut_short_gets_more_room(first, is_asked_again):
+    with scripted_server(lambda call: first if call.body["max_tokens"] == 10 else "答完") as server:
+        llm = Asker(Client(model="m", base_url=server.url, cache=False), max_tokens=10, reasoning_tokens=90)
+        [asked], [*_, streamed] = llm.ask(["问"]), llm.stream("问")
+    assert asked.text == streamed.text == ("答完" if is_asked_again else "答")
+    assert [call.body["max_tokens"] for call in server.calls] == ([10, 100] if is_asked_again else [10]) * 2

@@ -217,3 +217,17 @@ def test_log_probabilities_are_the_first_tokens(client, folder, words):
     values, tokens = AutoModelForCausalLM.from_pretrained(folder)(ids).logits[0, -1].log_softmax(-1).topk(3)
     expected = dict(zip(map(words.decode, tokens), values.tolist(), strict=True))
     assert client().ask([request])[0].logprobs == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_stream_grows_into_the_reply_and_stops_when_it_is_closed(client):
+    local, [request] = client(), asking("学而", max_tokens=12)
+    *partial, last = local.stream(request)
+    assert [last] == local.ask([request]) and len(partial) == last.completion_tokens
+    assert all(reply.status == "partial" and last.text.startswith(reply.text) for reply in partial)
+
+    steps = []
+    local._backend._model.register_forward_hook(lambda *_: steps.append(time.sleep(0.02)))
+    stream = local.stream(replace(request, max_tokens=20))
+    next(stream)
+    stream.close()
+    assert len(steps) < 10

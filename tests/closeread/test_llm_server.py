@@ -44,6 +44,83 @@ def test_replies_keep_their_order_and_are_asked_for_once(client):
     assert second.calls == 0
 
 
+def test_a_stream_gives_each_piece_before_the_next_is_written_and_is_not_cached(client, tmp_path):
+    seen = threading.Event()
+
+    def pieces(call):
+        yield "学而"
+        yield "时习" if seen.wait(5) else "late"
+
+    with scripted_server(pieces) as server:
+        stream = client(server.url).stream(*asking("q"))
+        assert next(stream) == Reply("学而", "partial", 0, 0)
+        seen.set()
+        assert [(r.text, r.status) for r in stream] == [("学而时习", "partial"), ("学而时习", "complete")]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("step", "text", "status"),
+    [
+        (completion("学", "length"), "学", "cut"),
+        (lambda call: iter(["学", DROP]), "学", "failed"),
+        (completion("学", "content_filter"), "学", "failed"),
+        (failure(400), "", "failed"),
+        (DROP, "", "failed"),
+        ("", "", "failed"),
+    ],
+)
+def test_a_stream_ends_with_its_status(client, step, text, status):
+    with scripted_server(step) as server:
+        *_, last = client(server.url, retries=0).stream(*asking("q"))
+    assert (last.text, last.status, bool(last.error)) == (text, status, status == "failed")
+
+
+def test_a_stream_shows_no_part_of_the_key(client, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with scripted_server(lambda call: iter(["is ", KEY[:-1], KEY[-1]])) as server:
+        assert {reply.text for reply in client(server.url).stream(*asking("q"))} == {"is ", "is [key]"}
+
+
+def ollama(call):
+    """A character is a token. It drops the earliest messages, and then the start of the last."""
+    sizes = [len(message["content"]) for message in call.body["messages"]]
+    while len(sizes) > 1 and sum(sizes) > 2048:
+        sizes.pop(0)
+    response = completion("好")
+    response.body["usage"]["prompt_tokens"] = sum(sizes) if sum(sizes) <= 2048 else 1026
+    response.body["system_fingerprint"] = "fp_ollama"
+    return response
+
+
+@pytest.mark.parametrize("sizes", [[3000], [900, 900, 900]])
+def test_a_prompt_that_ollama_cuts_stops_the_run(client, sizes):
+    with scripted_server(ollama) as server:
+        served = client(server.url, concurrency=1)
+        assert [r.text for r in served.ask(asking("问", "问" * 2000, "问" * 1500))] == ["好"] * 3
+        assert len(server.calls) == 4  # only the longest so far is checked
+        for _ in range(2):  # so the reply was not cached
+            with pytest.raises(UserError, match=r"read only .* OLLAMA_CONTEXT_LENGTH"):
+                served.ask([Request([{"role": "user", "content": "问" * size} for size in sizes])])
+
+
+def test_a_watcher_follows_the_replies_and_can_stop_them(client):
+    seen = []
+
+    def watch(done, total):
+        seen.append((done, total))
+        if done == 2:
+            raise InterruptedError
+
+    with scripted_server(echo) as server:
+        watched = client(server.url, concurrency=1)
+        watched.watch = watch
+        with pytest.raises(InterruptedError):
+            watched.ask(asking(*range(9)))
+    assert seen == [(1, 9), (2, 9)] and len(server.calls) == 2
+    assert all(reply.cached for reply in watched.ask(asking(0, 1)))
+
+
 def test_whatever_may_change_a_reply_is_in_its_key(client):
     changes = [{}, {"max_tokens": 9}, {"seed": 1}, {"temperature": 0.3}, {"temperature": 0.3, "top_p": 0.9}]
     with scripted_server(echo) as server, scripted_server(echo) as other:
@@ -107,7 +184,7 @@ def test_retry_after_is_honoured(client):
 )
 def test_a_fault_is_retried(client, fault):
     with scripted_server(fault, completion("A", reasoning_content="B")) as server:
-        assert client(server.url).ask(asking("q")) == [Reply("A", "complete", 7, 3)]
+        assert client(server.url).ask(asking("q")) == [Reply("A", "complete", 7, 3, reasoned=True)]
 
 
 def test_a_timeout_is_retried_and_then_fails(client):
@@ -129,7 +206,9 @@ def test_all_faults_share_the_retries_and_a_failure_is_not_cached(client):
 def test_a_cut_reply_is_kept_as_cut(client, text):
     with scripted_server(completion(text, "length", reasoning_content="B")) as server:
         replies = [client(server.url).ask(asking("q"))[0] for _ in range(2)]
-    assert replies == [Reply(text or "", "cut", 7, 3, cached=cached) for cached in (False, True)]
+    assert replies == [
+        Reply(text or "", "cut", 7, 3, cached=cached, reasoned=True) for cached in (False, True)
+    ]
 
 
 def test_a_prompt_that_is_too_long_fails_alone(client):

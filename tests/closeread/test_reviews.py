@@ -1,13 +1,23 @@
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from closeread.questions import Question
-from closeread.reviews import Edit, Review, add_review, read_reviews, write_spreadsheet
+from closeread.reviews import (
+    Edit,
+    Outcome,
+    Review,
+    add_review,
+    copy_reviews,
+    occurrences,
+    read_reviews,
+    write_spreadsheet,
+)
 from runkit.errors import UserError
 
 QUESTIONS = [Question(f"q{n}", f"问{n}", ("甲", "乙"), "A", "文") for n in range(3)]
@@ -79,3 +89,41 @@ def test_no_cell_is_a_formula_whichever_separator_is_expected(tmp_path_factory, 
         assert not [cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@＝"))]
     [row] = csv.DictReader(io.StringIO(written, newline=""))
     assert row["comment"].replace("'", "") == text.replace("'", "")
+
+
+def test_identical_rows_have_their_own_reviews_unless_a_review_names_no_row(tmp_path):
+    path, same = tmp_path / "reviews.jsonl", QUESTIONS[0]
+    rows = [same, QUESTIONS[1], same, renamed := replace(same, id="other")]
+    assert occurrences(rows) == [1, 1, 2, 1]
+    of_all, of_one = review(0, "王"), review(0, verdict="reject", occurrence=2)
+    of_renamed = review(0, occurrence=1).model_copy(update={"id": "other"})
+    for one in (of_all, of_one, of_renamed):
+        add_review(path, one)
+    assert "occurrence" not in path.read_text("utf-8").splitlines()[0]  # as release 0.1.0 wrote it
+    assert read_reviews(path, rows) == [[of_all], [], [of_all, of_one], [of_all, of_renamed]]
+    assert read_reviews(path, [renamed]) == [[of_all, of_renamed]]
+
+
+def test_copied_reviews_are_those_of_the_same_questions_once_each_and_in_order(tmp_path):
+    first, second, other = (
+        review(number, verdict=verdict, time=f"2025-01-0{day}T00:00:00Z")
+        for day, (number, verdict) in enumerate([(0, "accept"), (0, "reject"), (1, "accept")], 1)
+    )
+    for name, one in (("a", second), ("b", first), ("b", other), ("b", second)):
+        add_review(tmp_path / name, one)
+    corrected = [QUESTIONS[0], replace(QUESTIONS[1], answer="B")]
+    copy_reviews([tmp_path / name for name in ("a", "b", "absent")], path := tmp_path / "c", corrected)
+    assert len(path.read_text("utf-8").splitlines()) == 2
+    assert read_reviews(path, corrected) == [[second], []]
+
+
+def test_what_a_questions_reviews_come_to():
+    old, new = (Edit(passage="", question=stem, options=("丙", "丁"), answer="B") for stem in "旧新")
+    blind = review(0, "盲", "answer", answer="A", edit=old)
+    edits = [review(0, "甲", "edit", edit=old, difficulty=3), review(0, "乙", "edit", edit=new, difficulty=2)]
+    assert Outcome([blind]).state == "unreviewed"
+    assert Outcome([blind, review(0)]).state == "accepted"
+    assert Outcome([blind, review(0)], min_reviewers=2).state == "too_few_reviewers"
+    assert Outcome([review(0, verdict="reject"), *edits], min_reviewers=9).state == "rejected"
+    outcome = Outcome([*edits, review(0), blind])
+    assert (outcome.state, outcome.edit, outcome.difficulty, outcome.reliability) == ("edited", new, 2, None)

@@ -3,12 +3,13 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from saved_as import lines, objects, tables, write
+from saved_as import lines, objects, table, tables, workbook, write
 
 from closeread.overlap import find_overlap, group_copies
 from closeread.questions import Question
-from closeread.sources import read_questions
+from closeread.sources import read_questions, unanswered
 from runkit.errors import UserError
+from runkit.files.records import Record
 
 PASSAGE, STEM = "子曰：学而时习之，不亦说乎？", "“说”的意思是"
 OPTIONS = ["讲话", "喜悦", "劝说", "A、B 都对"]
@@ -77,6 +78,10 @@ def test_the_full_crisis_layout_keeps_its_translation_and_tags(tmp_path):
         ({"options": {"A": "一", "C": "三", "D": "四"}}, "an option C, but one before it is missing"),
         ({"options": ["一"]}, r"1 option\(s\)"),
         ({"options": "一、二"}, "must be a JSON list"),
+        ({"context": "另一段"}, "context holds '另一段', which is not read"),
+        ({"E": "五"}, "e holds '五'"),
+        ({"image": "a.png"}, "image holds"),
+        ({"options": ["一", "#N/A"]}, "#N/A stands for a missing value"),
     ],
 )
 def test_a_bad_question_is_named_by_its_line(tmp_path, change, message):
@@ -111,13 +116,20 @@ def test_web_pages_give_their_whole_multiple_choice_questions(tmp_path, caplog):
     assert not read_questions(write(tmp_path, "pages.json", json.dumps({"http://www.yuwen360.com/1": page})))
 
 
+def test_only_acres_pages_may_repeat_a_key(shared_data, tmp_path):
+    assert read_questions(shared_data / "acre/3_DATASET/ACRC/original_data/dataset_1.json")
+    own = '[{"passage": "", "question": "问", "options": ["甲", "乙"], "answer": "A", "answer": "B"}]'
+    with pytest.raises(UserError, match="item 1: an object has the key 'answer' twice"):
+        read_questions(write(tmp_path, "own.json", own))
+
+
 @pytest.mark.parametrize(
     ("file", "count"),
     [
         ("acre/3_DATASET/ACRC/original_data/ancient.json", 1519),
         ("c3/data/c3-d-dev.json", 1825),
         ("cclue/data/mrc/test.csv", 435),
-        ("wyweb/data/tasks/irc/dev.json", 5000),
+        pytest.param("wyweb/data/tasks/irc/dev.json", 5000, marks=pytest.mark.slow),
         ("wyweb/data/tasks/wywrc/dev.json", 432),
     ],
 )
@@ -125,6 +137,7 @@ def test_public_sets_have_their_published_sizes(shared_data, file, count):
     assert len(read_questions(shared_data / file)) == count
 
 
+@pytest.mark.slow
 def test_crisis_has_its_published_answers_and_overlaps_acre(shared_data):
     crisis = read_questions(shared_data / "crisis/data/evidence_extraction_1_3.csv")
     assert Counter(question.answer for question in crisis) == {"A": 106, "B": 112, "C": 112, "D": 112}
@@ -149,3 +162,28 @@ def test_overlap_is_found_through_punctuation_script_and_excerpting(paragraphs):
     assert find_overlap(train, test) == [{0}, {0}, {0}, set()]
     original, copy, *others = (question.group for question in group_copies([*test, train[0], *train[2:]]))
     assert original == copy and len({original, *others}) == 3
+
+
+@pytest.mark.parametrize("last", ["D.", "（D）", "D、", "选项D", "D选项", "Option D"])
+def test_an_option_is_read_however_its_column_is_headed(tmp_path, last):
+    rows = [["原文", "问题", *"ABC", last, "答案"], [PASSAGE, STEM, *OPTIONS, "B"]]
+    assert read_questions(write(tmp_path, "q.csv", table(rows))) == [QUESTION]
+
+
+def test_merged_passage_cells_are_filled_from_a_workbook_and_refused_in_csv(tmp_path):
+    rows = [["passage", "question", *"ABCD", "answer"], *([p, STEM, *OPTIONS, "B"] for p in (PASSAGE, ""))]
+    assert read_questions(workbook(tmp_path / "q.xlsx", ["A2:A3"], data=rows)) == [QUESTION] * 2
+    with pytest.raises(UserError, match="line 3: the passage is empty below a row that has one"):
+        read_questions(write(tmp_path, "q.csv", table(rows)))
+    rows[2][0] = "无"
+    assert read_questions(write(tmp_path, "q.csv", table(rows))) == [QUESTION, replace(QUESTION, passage="")]
+
+
+def test_unread_fields_are_named_at_any_depth(tmp_path, caplog):
+    caplog.set_level("INFO")
+    read(tmp_path, {"author": "孔子", "context": PASSAGE, "qas": [OURS | {"解析": "通悦", "blank": ""}]})
+    assert "q.jsonl: unused fields: author, 解析\n" in caplog.text
+
+
+def test_a_question_that_is_to_be_answered_needs_no_answer():
+    assert unanswered(Record("", OURS | {"answer": None})) == replace(QUESTION, answer="")

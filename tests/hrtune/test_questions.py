@@ -13,8 +13,9 @@ from hrtune.hrbench import split_by_year, write_hrbench
 from hrtune.instructions import write_alpaca
 from hrtune.lessons import DEDUCE, INTERPRET, make_lessons
 from runkit.errors import UserError
-from runkit.splits import hold_out
+from runkit.files.splits import hold_out
 
+TALK = [{"role": "user", "content": "问"}, {"role": "assistant", "content": "答"}]
 BOTH = ["interpretation", "deduction"]
 CHAIN = "甲（史料2）+ 乙（史料1）-> 丙（推论1）\n推论1 + 丁（史料1、3）-> 戊（选项A正确）"
 ROWS = (
@@ -257,12 +258,13 @@ def test_instructions_read_alike_in_every_form_and_survive_being_written(tmp_pat
         {"conversations": [{"from": names[role], "value": text} for role, text in turns]},
     ]
     for name, text in objects(forms):
-        conversations = read_files(write(tmp_path, name, text))[1]
+        conversations = read_files([write(tmp_path, name, text)])[1]
         assert [list(conversation.turns) for conversation in conversations] == [turns] * 3, name
     write_alpaca(tmp_path / "out.json", conversations)
-    assert read_files(tmp_path / "out.json")[1] == conversations
+    assert read_files([tmp_path / "out.json"])[1] == conversations
     for name, text in tables(["instruction", "input", "output"], [["何为仁", "", "爱人"]]):
-        assert [list(c.turns) for c in read_files(write(tmp_path, name, text))[1]] == [turns[1:3]], name
+        conversations = read_files([write(tmp_path, name, text)], ignore=["Who, if anyone?"])[1]
+        assert [list(c.turns) for c in conversations] == [turns[1:3]], name
 
 
 @pytest.mark.parametrize(
@@ -274,8 +276,38 @@ def test_instructions_read_alike_in_every_form_and_survive_being_written(tmp_pat
         ({"messages": [{"role": "assistant", "content": "查", "tool_calls": [1]}]}, "tool calls"),
         ({"messages": []}, "found none"),
         ({"messages": [{"role": "tool", "content": "问"}]}, "message 1: the role 'tool'"),
+        ({"instruction": "问", "output": "#N/A"}, "#N/A stands for a missing value"),
+        ({"instruction": "问", "input": "#REF!", "output": "答"}, "#REF! stands for a missing value"),
+        ({"instruction": "问", "output": "\ufffd\ufffd答\ufffd"}, "mostly replacement characters"),
+        ({"instruction": "译", "古文": "学而", "output": "答"}, r"古文 holds '学而'.*data.ignore=\[古文\]"),
+        ({"instruction": "译", "source": "学而，习之。", "output": "答"}, "source holds"),
+        ({"messages": TALK, "tools": [{"name": "查"}]}, "tools holds"),
+        ({"messages": TALK, "output": "另答"}, "output holds"),
+        (
+            {"messages": [TALK[0], TALK[1] | {"reasoning_content": "想"}]},
+            "message 2: reasoning_content holds",
+        ),
+        ({"messages": [TALK[0], TALK[1] | {"loss": False}]}, "message 2: loss holds"),
+        ({"messages": [TALK[0], TALK[1] | {"weight": 0.5}]}, "a weight other than 1"),
     ],
 )
 def test_a_faulty_instruction_is_named_by_its_line(tmp_path, record, message):
     with pytest.raises(UserError, match=f"a.jsonl, line 1.*{message}"):
-        read_files(write(tmp_path, "a.jsonl", lines([record])))
+        read_files([write(tmp_path, "a.jsonl", lines([record]))])
+
+
+def test_an_input_is_read_under_its_chinese_name_and_other_fields_are_named(tmp_path, caplog):
+    caplog.set_level("INFO")
+    path = write(
+        tmp_path, "a.csv", "id,instruction,输入,output,source,备注,提示\nq1,译,学而,学习,论语,已校,短\n"
+    )
+    assert read_files([path], ignore=["提示"])[1][0].turns == (("user", "译\n学而"), ("assistant", "学习"))
+    assert "unused fields: 提示, id, source, 备注\n" in caplog.text
+    repeats = {"prompt": "问", "messages": TALK, "tools": []}
+    assert len(read_files([write(tmp_path, "a.jsonl", lines([repeats]))])[1]) == 1
+
+
+def test_a_folder_with_test_questions_is_scored_on_those_alone(tiny, tmp_path):
+    write_hrbench(tmp_path / "train.jsonl", tiny[2:])
+    write_hrbench(tmp_path / "test.jsonl", tiny[:2])
+    assert read_hrbench(tmp_path) == tiny[:2]

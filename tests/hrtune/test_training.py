@@ -17,9 +17,9 @@ from hrtune.module import ChatModule
 from hrtune.network import build_network
 from hrtune.packing import Encoded, TrainingBatches, encode, fitting_batches, pack
 from hrtune.weights import Pretrained
-from runkit.checkpoints import save_checkpoint
-from runkit.module import Optimization
-from runkit.shards import Shard, allocate, module_shards
+from runkit.distributed.shards import Shard, allocate, module_shards
+from runkit.train.checkpoints import save_checkpoint
+from runkit.train.module import Optimization
 
 TURNS = [("user", "何为仁"), ("assistant", "爱人"), ("user", "\nand?"), ("assistant", "\n克己复礼为仁")]
 
@@ -140,7 +140,7 @@ def test_an_export_stops_on_the_trained_token_whatever_the_models_settings_were(
     (source.folder / "generation_config.json").write_text(json.dumps(own))
     module = ChatModule(build_network(source.config), Optimization(1))
     allocate(module.parameters())
-    checkpoint = save_checkpoint(tmp_path, module_shards(module), {"step": 1}, 1)
+    checkpoint = save_checkpoint(tmp_path, module_shards(module), {"step": 1})
     source.export(checkpoint, None, chat.end_of_turn, tmp_path)
     exported = GenerationConfig.from_pretrained(tmp_path)
     assert (exported.eos_token_id, exported.top_p) == ([chat.end_of_turn, 7], 0.6)

@@ -34,10 +34,10 @@ from hrtune.chains import parse_chain
 from hrtune.hrbench import HistoryQuestion, write_hrbench
 from rpgcm.hanzi.strokes import stroke_table
 from rpgcm.tokenization import train_vocabulary
-from runkit.assets import NpmPackage
+from rpgcm_cli.recipes import run_recipe
+from runkit.files.assets import NpmPackage
+from runkit.files.records import json_lines
 from runkit.predictions import Outcome, Prediction, write_outcomes
-from runkit.records import json_lines
-from workbench.recipes import run_recipe
 
 SAYINGS = [  # from the Analects
     "学而时习之，不亦说乎？有朋自远方来，不亦乐乎？",
@@ -149,7 +149,7 @@ def write_chat_model():
 def write_records():
     (folder := Path("records")).mkdir()
     options = ("高兴", "说话", "A. 劝说", "脱落")
-    extras = {"tags": {"difficulty": "simple"}, "kin": "学而", "background": {"people": "孔子"}}
+    extras = {"tags": {"difficulty": "simple"}, "assigned_group": "学而", "background": {"people": "孔子"}}
     question = Question("q1", "“说”指什么？", options, "A", SAYINGS[0], "学了又按时温习。", **extras)
     write_questions(folder / "questions.jsonl", [question])
 
@@ -206,7 +206,7 @@ def make():
     write_records()
     with (
         patch.object(NpmPackage, "fetch", return_value=Path("inputs")),
-        patch("workbench.preparation.train_vocabulary", small_vocabulary),
+        patch("rpgcm_cli.training.preparation.train_vocabulary", small_vocabulary),
     ):
         for run in samples.RUNS:
             run_recipe(samples.command(run))
@@ -231,7 +231,7 @@ def main(target):
             # Pretraining last, since it rewrites the export that others start from.
             expected["resumed"] = {run: samples.resume(run) for run in reversed(samples.RUNS)}
         write(Path(first, "expected.json"), json.dumps(expected, ensure_ascii=False) + "\n")
-        shutil.copytree(first, target, ignore=shutil.ignore_patterns("*.lock"))
+        shutil.copytree(first, target, ignore=shutil.ignore_patterns("*.lease"))
 
 
 if __name__ == "__main__":

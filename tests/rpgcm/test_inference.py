@@ -22,9 +22,9 @@ TEXT = "情[MASK] 😀"
 
 
 @pytest.fixture
-def model(run):
+def model(piece_run):
     """With attention that is far from even."""
-    model = copy.deepcopy(run.model).eval()
+    model = copy.deepcopy(piece_run.model).eval()
     model.config.pool_pieces = False
     torch.manual_seed(0)
     for layer in model.rpgcm.layers:
@@ -33,7 +33,7 @@ def model(run):
 
 
 @pytest.mark.parametrize("rotary", [False, True])
-def test_the_weights_give_what_the_fused_kernel_gave(model, tokenizer, rotary):
+def test_the_weights_give_what_the_fused_kernel_gave(model, piece_tokenizer, rotary):
     if rotary:
         model.rpgcm.positions = None
     layer, seen = model.rpgcm.layers[1], {}
@@ -41,15 +41,15 @@ def test_the_weights_give_what_the_fused_kernel_gave(model, tokenizer, rotary):
         layer.qkv.register_forward_hook(lambda _, __, output: seen.update(qkv=output)),
         layer.attention_output.register_forward_pre_hook(lambda _, inputs: seen.update(context=inputs[0])),
     ):
-        weights = piece_attention(model, tokenizer(TEXT, return_tensors="pt"))[1]
+        weights = piece_attention(model, piece_tokenizer(TEXT, return_tensors="pt"))[1]
     values = seen["qkv"].unflatten(-1, (3, layer.heads, -1))[:, 2].transpose(0, 1)
     torch.testing.assert_close((weights @ values).transpose(0, 1).flatten(1), seen["context"])
     assert not layer._forward_pre_hooks
 
 
-def test_a_characters_attention_is_pooled_from_its_pieces(model, tokenizer):
-    labels, weights = character_attention(model, tokenizer, TEXT)
-    pieces = piece_attention(model, batch := tokenizer(TEXT, return_tensors="pt"))
+def test_a_characters_attention_is_pooled_from_its_pieces(model, piece_tokenizer):
+    labels, weights = character_attention(model, piece_tokenizer, TEXT)
+    pieces = piece_attention(model, batch := piece_tokenizer(TEXT, return_tensors="pt"))
     assert labels == ["[CLS]", "情", "[MASK]", " ", "😀", "[SEP]"]
     first, last = (slice(*batch.word_to_tokens(word)) for word in (0, 3))
     assert first.stop - first.start > 1
@@ -57,19 +57,19 @@ def test_a_characters_attention_is_pooled_from_its_pieces(model, tokenizer):
     torch.testing.assert_close(weights.sum(-1), torch.ones(weights.shape[:-1]))
 
 
-def test_a_pooled_models_attention_is_between_characters(model, tokenizer):
+def test_a_pooled_models_attention_is_between_characters(model, piece_tokenizer):
     model.config.pool_pieces = True
-    labels, weights = character_attention(model, tokenizer, TEXT)
+    labels, weights = character_attention(model, piece_tokenizer, TEXT)
     assert weights.shape[2:] == (len(labels), len(labels)) == (6, 6)
     torch.testing.assert_close(weights.sum(-1), torch.ones(weights.shape[:-1]))
 
 
-def test_a_text_is_measured_in_the_models_own_unit(model, tokenizer):
+def test_a_text_is_measured_in_the_models_own_unit(model, piece_tokenizer):
     model.config.max_position_embeddings = 6
-    assert len(rank_characters(model, tokenizer, TEXT)) == 1
+    assert len(rank_characters(model, piece_tokenizer, TEXT)) == 1
     model.config.position_unit = "piece"
     with pytest.raises(UserError, match="pieces and the model reads 4"):
-        rank_characters(model, tokenizer, TEXT)
+        rank_characters(model, piece_tokenizer, TEXT)
 
 
 def test_threads_load_models_one_at_a_time(small_rpgcm, small_bert, small_qwen, tmp_path, monkeypatch):

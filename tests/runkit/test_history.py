@@ -35,7 +35,7 @@ def test_a_kill_while_a_column_is_added_loses_nothing_earlier(tmp_path, monkeypa
     writer.write({"loss": 9}, 1)
 
     def die(descriptor):
-        os.ftruncate(descriptor, 3)
+        os.truncate(f"/proc/self/fd/{descriptor}", 3)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(os, "fsync", die)

@@ -29,8 +29,12 @@ class Cluster:
         return result.stdout
 
     def submit(self, *arguments):
-        self.submitted.append(self.run("sbatch", "--parsable", *arguments).strip())
-        return Job(self, self.submitted[-1])
+        return self.adopt(self.run("sbatch", "--parsable", *arguments).strip())
+
+    def adopt(self, job_id):
+        """The job is cancelled when the test ends."""
+        self.submitted.append(job_id)
+        return Job(self, job_id)
 
 
 @dataclass
@@ -88,7 +92,7 @@ def cluster(tmp_path):
     assert "ClusterName=rpgcm-test\n" in Path(conf).read_text(), f"{conf} was not made by .ci/slurm"
     checkout = tmp_path / "代码 (1)"
     checkout.mkdir()
-    (checkout / "workbench").mkdir()
+    (checkout / "rpgcm_cli").mkdir()
     (checkout / "slurm").symlink_to(ROOT / "slurm")
     (checkout / ".venv" / "bin").mkdir(parents=True)
     python = checkout / ".venv" / "bin" / "python"

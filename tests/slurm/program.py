@@ -15,12 +15,12 @@ STOP = {signal.SIGUSR1, signal.SIGTERM}
 
 
 def main():
-    rank, behaviour = int(os.environ["SLURM_PROCID"]), os.environ["PROGRAM"]
+    rank, behaviour = int(os.getenv("SLURM_PROCID", 0)), os.environ["PROGRAM"]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP)
     shown = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "HF_HUB_OFFLINE", "WANDB_MODE")
     report = {"argv": [Path(sys.argv[0]).name, *sys.argv[1:]], **{key: os.getenv(key) for key in shown}}
     sys.stdout.write(f"started {json.dumps(report)}\n")
-    if behaviour == "finish":
+    if behaviour == "finish" or "job=assets" in sys.argv:
         return 0
     if behaviour == "refuse" or (behaviour == "crash" and rank == 1):
         return 1

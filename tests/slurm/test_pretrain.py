@@ -36,6 +36,7 @@ def dead_end():
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("run")  # which prepares the corpus and the lexicon
 def test_an_offline_job_on_two_nodes_is_signalled_requeues_and_finishes(
     cluster, small_overrides, dead_end, test_cache, tmp_path

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from wandb.cli.cli import agent
 
-from workbench.cli import load_config
+from rpgcm_cli.config import load_config
 
 AWKWARD = ["data.path=语料/论 语", "showcase.picture='子曰：\"学, $HOME *\"'"]
 TWO_NODES = ("--nodes=2", "--ntasks-per-node=1")
@@ -57,7 +57,7 @@ def test_the_other_scripts_pass_their_arguments_through(submit):
 
 
 def test_outside_a_checkout_the_scripts_run_the_installed_commands(cluster, submit):
-    (cluster.checkout / "workbench").rmdir()
+    (cluster.checkout / "rpgcm_cli").rmdir()
     (cluster.checkout / ".venv/bin/rpgcm-train").symlink_to(Path(__file__).with_name("program.py"))
     [start] = starts(submit("finish", "slurm/pretrain.sbatch", *AWKWARD))
     assert (start["argv"][0], start["argv"][-2:]) == ("rpgcm-train", AWKWARD)

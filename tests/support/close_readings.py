@@ -25,6 +25,7 @@ NOTES = {
             "elements": "The harbour is given a body's rest",
             "purpose": "it makes the town seem still",
             "significance": "The stillness sets off the one person at work.",
+            "supports": "The town has given up, and only Marian has not.",
         },
         {
             "id": 2,
@@ -48,6 +49,7 @@ NOTES = {
             "type": "historical",
             "elements": "The herring failed in those years.",
             "significance": "It shows that the mending is in vain.",
+            "supports": "Marian's work will never be of use.",
         },
         {"id": 2, "type": "Literary", "elements": "The elegy mourns and then consoles."},
     ],
@@ -74,15 +76,16 @@ def first_prompt(call):
 
 
 def wrong_options(prompt):
+    """Some longer than the right one, and some shorter where that can be."""
     right = re.search("^Right answer: (.*)", prompt, re.M)[1]
-    if "name of another device" in prompt:
-        return ["1. hyperbole", "Oxymoron", "litotes."]
+    if "name of a device" in prompt:
+        return ["1. hyperbole", "Oxymoron", "litotes.", "Pun", "Rhetorical question", "Pathetic fallacy"]
     if "other words of the passage" in prompt:
         last = prompt.partition("\n</passage>")[0].split("\n")[-2:]
-        spare = re.findall("[A-Za-z]+(?: [A-Za-z]+){2}", "\n".join(last))
-        return spare[:3]
-    kind, text = re.fullmatch(r"(?:(\w+): )?(.*)", right).groups()
-    return [f"{'cultural: ' * bool(kind)}{word} {text}" for word in ("hardly", "never", "seldom")]
+        return re.findall("[A-Za-z]+(?: [A-Za-z]+){2}", "\n".join(last))
+    kind, text = re.fullmatch(r"(\w+: |)(.*)", right).groups()
+    longer = [f"{kind}{word} {text}" for word in ("hardly", "never", "seldom")]
+    return [*longer, *(kind + text[cut:] for cut in (1, 2, 3))]
 
 
 def reader(read=lambda prompt: NOTES, mislead=wrong_options):

@@ -5,9 +5,9 @@ from unittest.mock import patch
 from torch.distributed.tensor import DTensor
 
 from hrtune.module import ChatModule
-from runkit import world
-from runkit.strategies import zero
-from workbench.hrtune import hrtune
+from rpgcm_cli.training.hrtune import hrtune
+from runkit.distributed import world
+from runkit.distributed.strategies import zero
 
 
 def own(weight):

@@ -22,9 +22,23 @@ TRUE = [
     "朝廷的政令随财力而变化。",
     "地方与中央之间长期互相牵制。",
     "民间生计受到战争的拖累。",
-    "制度往往沿袭前代再加损益。",
+    "制度大多沿袭前代再加损益。",
+    "商人主导了官员的选任。",
+    "边疆形势取决于气候冷暖。",
+    "礼仪之争源自历法的分歧。",
+    "漕运的兴衰牵动都城的迁徙。",
+    "豪族凭借庄园左右乡里。",
+    "货币改铸引起了物价波动。",
+    "科举使寒门得以入仕。",
+    "寺院经济侵占了国家的户口。",
+    "水利工程多由地方出资。",
+    "军镇将领逐渐世袭其职。",
+    "盐铁专卖充实了边防经费。",
+    "史官记事常有所避讳。",
+    "外戚与宦官交替当权。",
+    "市舶贸易带来了香料。",
 ]
-FALSE = ["商人主导了官员的选任。", "边疆形势取决于气候冷暖。", "礼仪之争源自历法的分歧。"]
+FALSE = "相反"  # takes the place of a true claim's first two characters
 
 
 def passages(count=12, start=0):
@@ -83,7 +97,8 @@ def scan(path, pages=2):
 
 def step(call):
     """Which of the builder's steps a call belongs to, if any."""
-    openings = {"true": prompts.EXTRACT, "false": prompts.MISLEAD, "check": tuple(prompts.CHECK.values())}
+    openings = {"true": prompts.EXTRACT, "false": prompts.MISLEAD, "guess": prompts.GUESS}
+    openings["check"] = tuple(prompts.CHECK.values())
     return next((name for name, text in openings.items() if asked(call).startswith(text)), None)
 
 
@@ -95,18 +110,23 @@ def reading(number, text="这则记载"):
     return {"source": number, "shows": f"旧籍提到{text[:6].strip('，。')}等情形"}
 
 
+def tagged(call, tag):
+    return asked(call).partition(f"<{tag}>\n")[2].partition(f"\n</{tag}>")[0]
+
+
 def viewpoints(call):
-    """Up to four, each over three of the quotations in the paper."""
-    quoted = re.findall("“([^“”]+)”", asked(call).partition("<论文>")[2])
-    found = []
-    for claim, three in zip(TRUE, zip(quoted[::3], quoted[1::3], quoted[2::3], strict=False), strict=False):
+    """As many new ones as are asked for, each over three of the quotations in the paper."""
+    quoted, found = re.findall("“([^“”]+)”", tagged(call, "论文")), []
+    for index, claim in enumerate(TRUE if len(quoted) >= 3 else []):
+        three = [quoted[(3 * index + index // 4 + number) % len(quoted)] for number in range(3)]
         readings = [reading(number, text) for number, text in enumerate(three, 1)]
         steps = [
             {"premises": readings[:2], "conclusion": "两处记载可以互相印证"},
             {"premises": [{"step": 1}, readings[2]], "conclusion": claim},
         ]
         found.append({"claim": claim, "sources": [{"quote": q, "work": WORK} for q in three], "steps": steps})
-    return found
+    count = int(re.findall(r"写出(\d+)个观点", asked(call))[-1])
+    return [viewpoint for viewpoint in found if viewpoint["claim"] not in tagged(call, "已有观点")][:count]
 
 
 def refuted(claim):
@@ -119,7 +139,9 @@ def historian(call):
         case "true":
             reply = {"viewpoints": viewpoints(call)}
         case "false":
-            reply = refuted(next(claim for claim in FALSE if claim not in asked(call)))
+            reply = refuted(FALSE + tagged(call, "原观点")[2:])
+        case "guess":
+            reply = {"probability": 50}
         case "check":
             reply = {"analysis": "可以成立。", "verdict": "keep"}
         case _:

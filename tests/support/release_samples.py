@@ -21,10 +21,10 @@ from rpgcm.encoders import Encoder
 from rpgcm.evergreen.answering import answer
 from rpgcm.model.lexicon import Lexicon
 from rpgcm.pretrain.corpus import find_corpus
-from workbench.assembly import build_model, build_module
-from workbench.cli import load_config
-from workbench.preparation import corpus_spec
-from workbench.recipes import check_recipe, run_recipe
+from rpgcm_cli.config import load_config
+from rpgcm_cli.recipes import check_recipe, run_recipe
+from rpgcm_cli.training.assembly import build_model, build_module
+from rpgcm_cli.training.plan import corpus_spec
 
 RUNS = ("pretrain", "finetune", "evergreen", "hrtune")
 SENTENCE = "三人行，必有我[MASK]焉。温故知新𠀀"
@@ -73,8 +73,9 @@ def embedding():
 
 
 def default_module():
-    """The base model's architecture, glyphs included, at the samples' width."""
+    """The model of pieces at base's architecture, glyphs included, at the samples' width."""
     overrides = ["model.glyph=true", "model.pre_norm=false", "model.position_encoding=learned"]
+    overrides.append("model.pool_pieces=true")
     config, lexicon = command("pretrain", *overrides), Lexicon.load(Path("pretrain/lexicon"))
     model = build_model(config, find_corpus(corpus_spec(config)), lexicon, load_weights=False)
     return build_module(config, model, lexicon)

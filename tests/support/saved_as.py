@@ -4,6 +4,8 @@ import csv
 import io
 import json
 
+import openpyxl
+
 
 def table(rows, separator=",", quoting=csv.QUOTE_MINIMAL):
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator="\n").writerows(
@@ -56,3 +58,17 @@ def write(folder, name, text):
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(text.encode())
     return folder / name
+
+
+def workbook(path, merged=(), **sheets):
+    """`merged` are ranges of the last sheet, such as A2:A3."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    for cells in merged:
+        sheet.merge_cells(cells)
+    book.save(path)
+    return path

@@ -45,7 +45,8 @@ def scripted_server(*script):
     """Yields an object with `url`, and `calls`: every chat request so far.
 
     Each step of the script answers one call, and the last answers all the rest. A step is a reply's text,
-    a Response, HANG, DROP, or a function from the Call to one of those.
+    a Response, HANG, DROP, or a function from the Call to one of those. A call that asks for a stream also
+    takes an iterator of pieces of text, which may end with DROP.
     """
     calls, lock, stopping = [], threading.Lock(), threading.Event()
 
@@ -61,7 +62,29 @@ def scripted_server(*script):
                 stopping.wait()
             elif step is not DROP:
                 with suppress(ConnectionError):  # the client was killed, or gave up
-                    self.respond(completion(step) if isinstance(step, str) else step)
+                    step = completion(step) if isinstance(step, str) else step
+                    if not isinstance(step, Response):
+                        self.stream(step, "stop")
+                    elif body.get("stream") and step.status == 200:
+                        [choice] = step.body["choices"]
+                        self.stream([choice["message"]], choice["finish_reason"])
+                    else:
+                        self.respond(step)
+
+        def stream(self, pieces, finish_reason):
+            def send(delta, ending):
+                chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
+                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for piece in pieces:
+                if piece is DROP:
+                    return
+                send(piece if isinstance(piece, dict) else {"content": piece}, None)
+            send({}, finish_reason)
+            self.wfile.write(b"data: [DONE]\n\n")
 
         def do_GET(self):
             self.respond(failure(404))

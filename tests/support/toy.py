@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import torch
 
-from runkit.fit import Schedule, fit
-from runkit.layout import Layout
-from runkit.module import Optimization, TrainingModule
+from runkit.distributed.layout import Layout
+from runkit.train.fit import Schedule, fit
+from runkit.train.module import Optimization, TrainingModule
 
 SCHEDULE = Schedule(max_steps=8, accumulation=2, log_every=3, validate_every=4, checkpoint_every=2)
 VALIDATION = [torch.tensor([1.0, 2.0, 3.0]), torch.tensor([10.0]), torch.tensor([4.0])]
@@ -47,6 +47,14 @@ class Line(TrainingModule):
         self.meters.add("val/mean", values, counted_as="val/n")
 
 
-def train(module, run_dir, layout=None, validation=VALIDATION, **changes):
+def train(module, run_dir, layout=None, validation=VALIDATION, criteria=None, **changes):
     schedule = replace(SCHEDULE, **changes)
-    return fit(module, Indices(), validation, layout=layout or Layout(), schedule=schedule, run_dir=run_dir)
+    return fit(
+        module,
+        Indices(),
+        validation,
+        layout=layout or Layout(),
+        schedule=schedule,
+        run_dir=run_dir,
+        criteria=criteria,
+    )

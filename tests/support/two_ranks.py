@@ -1,4 +1,4 @@
-"""What tests/runkit/test_launch.py has two ranks do."""
+"""What tests/runkit/distributed/test_launch.py has two ranks do."""
 
 import gc
 import os
@@ -10,13 +10,13 @@ import pytest
 import torch
 from toy import Line, train
 
-from runkit import world
+from runkit.distributed import world
+from runkit.distributed.layout import Layout
 from runkit.errors import SharedError
-from runkit.layout import Layout
-from runkit.loggers import Tracking
-from runkit.run import start_run
-from runkit.run_folder import saved_checkpoints
-from runkit.signals import Stopped
+from runkit.runs.loggers import Tracking
+from runkit.runs.run import start_run
+from runkit.runs.run_folder import saved_checkpoints
+from runkit.train.signals import Stopped
 
 DDP = Layout("ddp", devices=2)
 
@@ -25,7 +25,7 @@ def go_wrong_on_rank_1(root):
     """Each time, both ranks must leave together, and be fit for the next trial."""
     found = {}
 
-    with start_run(root / f"clock-{world.rank()}", {}, (), Tracking()) as run:
+    with start_run(root / f"clock-{world.rank()}", {}, Tracking()) as run:
         found["shared"] = world.gather((run.folder.name, len(run.loggers)))
 
     unbroken, resumed = Line(), Line()

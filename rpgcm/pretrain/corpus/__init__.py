@@ -1,6 +1,6 @@
 """From raw text to memory-mapped code points with word and document boundaries. See docs/corpus.md."""
 
-from rpgcm.pretrain.corpus.build import find_corpus, prepare_corpus, prepare_share
+from rpgcm.pretrain.corpus.build import find_corpus, find_for_run, prepare_corpus, prepare_share
 from rpgcm.pretrain.corpus.sources import fetch_sources
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import CODE_POINT, DOCUMENT_START, WORD_START, Corpus, Stream
@@ -14,6 +14,7 @@ __all__ = [
     "Stream",
     "fetch_sources",
     "find_corpus",
+    "find_for_run",
     "prepare_corpus",
     "prepare_share",
 ]

@@ -14,19 +14,39 @@ from rpgcm.pretrain.corpus.sources import folder_state, identify
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import Corpus
 from rpgcm.pretrain.corpus.work import Work, work_folder
-from runkit.cache import cache_root, fingerprint, locked
 from runkit.errors import UserError, writing
-from runkit.text_files import BadInput
+from runkit.files.cache import cache_root, fingerprint, locked
+from runkit.files.text_files import BadInput
 
 log = logging.getLogger(__name__)
 
+# Of the rules by which texts become a corpus. The first left out commentary, and split whole documents.
+_RULES_VERSION = 2
+
 
 def find_corpus(spec: CorpusSpec) -> Corpus | None:
-    """The corpus that `spec` describes, if it has been prepared. Nothing is downloaded or written."""
+    """The corpus that `spec` describes, if any release has prepared it. Nothing is downloaded or written."""
     if spec.prepared:
         return _checked(spec, _open_prepared(spec, spec.prepared))
-    folder = _folder(spec)
-    return _checked(spec, Corpus(folder)) if folder.exists() else None
+    return next((_checked(spec, Corpus(folder)) for folder in _folders(spec) if folder.exists()), None)
+
+
+def find_for_run(spec: CorpusSpec, signature: str | None) -> Corpus | None:
+    """As `find_corpus`, but an earlier release's serves only a run that recorded its `signature`."""
+    if spec.prepared:
+        return find_corpus(spec)
+    current, earlier = _folders(spec)
+    if earlier.exists() and (corpus := Corpus(earlier)).signature() == signature:
+        return _checked(spec, corpus)
+    if current.exists():
+        return _checked(spec, Corpus(current))
+    if earlier.exists():
+        log.info(
+            "Release 0.1.0 prepared this corpus, and held-out passages may be in its training split, "
+            "so it is prepared again. To use it as it is, set data.prepared=%s",
+            earlier,
+        )
+    return None
 
 
 def prepare_corpus(spec: CorpusSpec, load_punctuator: PunctuatorLoader | None = None) -> Corpus:
@@ -42,7 +62,7 @@ def prepare_share(
     """Do one of `shards` shares of the preparation. Returns the corpus, unless others are outstanding."""
     if spec.prepared:
         return _checked(spec, _open_prepared(spec, spec.prepared))
-    folder = _folder(spec)
+    folder = _folders(spec)[0]
     if not folder.exists():  # no lock, so that a read-only cache works
         # The ranks of a training job would all take the same share, so they take turns.
         turn = locked(folder.with_name(f"{folder.name}.whole")) if shards == 1 else nullcontext()
@@ -101,7 +121,8 @@ def _explaining(folder: Path) -> Iterator[None]:
             raise UserError(f"{error.filename}: missing: delete {work} and prepare again") from error
 
 
-def _folder(spec: CorpusSpec) -> Path:
+def _folders(spec: CorpusSpec) -> tuple[Path, Path]:
+    """In the cache: today's, and that of the first rules."""
     sources = [identify(spec, source) for source in spec.active_sources.values()]
     model = folder_state(spec.ltp_model) if spec.segmenter == "ltp" else None
     parts = [
@@ -110,14 +131,16 @@ def _folder(spec: CorpusSpec) -> Path:
         model,
         *([folder_state(str(spec.punctuator))] if spec.punctuator else []),
     ]
-    return cache_root() / "corpora" / fingerprint(store.FORMAT_VERSION, *parts)
+    root = cache_root() / "corpora"
+    return root / fingerprint(store.FORMAT_VERSION, *parts, _RULES_VERSION), root / fingerprint(1, *parts)
 
 
 def _open_prepared(spec: CorpusSpec, folder: Path) -> Corpus:
     """A run records its config, so that must say how the corpus was made."""
     corpus = Corpus(folder)
     wanted = spec.stored_settings | {"categories": spec.categories}
-    for key, value in ({"punctuator": None} | corpus.settings | {"categories": corpus.categories}).items():
+    unset = dict.fromkeys(["punctuator", "commentary"])
+    for key, value in (unset | corpus.settings | {"categories": corpus.categories}).items():
         if wanted.get(key) != value:
             raise UserError(
                 f"{folder}: was prepared with {key}={value}, not {wanted.get(key)}: "
@@ -131,5 +154,7 @@ def _checked(spec: CorpusSpec, corpus: Corpus) -> Corpus:
         if share and not len(corpus.stream("train", category)):
             raise UserError(f"All of {category} repeats earlier sources: set data.mix.{category}=0")
     if spec.heldout and not corpus.stats["kept"]["heldout"]["documents"]:
-        log.warning("Nothing is held out, since no category has a second document: there is no validation")
+        log.warning(
+            "Nothing is held out, since no category has two different documents: there is no validation"
+        )
     return corpus

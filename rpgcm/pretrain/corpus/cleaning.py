@@ -2,10 +2,14 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
+from closeread.passages import cut
 from rpgcm.hanzi.strokes import HAN
+from runkit.files.accounting import is_garbled
 
 # Han, and the symbols and punctuation that are set without spaces beside it.
 _UNSPACED = re.compile(f"{HAN.pattern}|[\u2014\u2018-\u201d\u2026\u2e80-\u33ff\ufe10-\ufe6f\uff00-\uffef]")
@@ -19,50 +23,87 @@ _TAG = re.compile(
     r"""<!--[^<>]*-->|</?[A-Za-z][A-Za-z0-9:]*(?:\s+[\w:-]+=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))*\s*/?>"""
 )
 _ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
-_BREAKS = (re.compile(r".*[。！？!?][”’」』）]*", re.S), re.compile(r".*[，、；：,; ]", re.S))
+_CODE = re.compile(r"<(script|style)\b[^<>]*>", re.I)
+_LONGEST_CODE = 1 << 22  # characters; a tag that stays open for longer was only mentioned
 
 Place = tuple[int, int]  # a line of a text, and a piece of that line
 
 
-def clean_line(line: str) -> str:
-    """Drop markup and invisible characters, and leave one space for each inner run of whitespace."""
-    line = _ENTITY.sub(lambda match: html.unescape(match[0]), _TAG.sub("", line))
-    return " ".join(_INVISIBLE.sub("", line).split())
+class Dropped(NamedTuple):
+    """Stands among a text's lines for characters that were left out there."""
+
+    reason: str
+    characters: int
 
 
-def cut(text: str, size: int) -> Iterator[str]:
-    """Pieces of at most `size` that add up to `text`, ending at a sentence, or else a clause, if they can."""
-    start = 0
-    while len(text) - start > size:
-        matches = (pattern.match(text, start, start + size) for pattern in _BREAKS)
-        stop = next((match.end() for match in matches if match), start + size)
-        yield text[start:stop]
-        start = stop
-    if text:
-        yield text[start:]
+class Document(NamedTuple):
+    place: Place  # starting from here gives it, and those after it, again
+    text: str  # empty if nothing is left of a text
+    dropped: Counter[str]  # the characters that were left out of it, by reason
 
 
-def documents(lines: Iterable[str], size: int, start: Place = (0, 0)) -> Iterator[tuple[Place, str]]:
-    """Clean one text's lines and join them into documents of at most `size` characters.
+def clean_line(line: str) -> tuple[str, int]:
+    """Without markup and invisible characters, which are counted, and with one space for each inner run."""
+    bare = _INVISIBLE.sub("", _ENTITY.sub(lambda match: html.unescape(match[0]), _TAG.sub("", line)))
+    return " ".join(bare.split()), len(line) - len(bare)
 
-    Each comes with the place where it begins. Starting from that place gives it, and those after it, again.
-    """
-    document = ""
+
+def documents(lines: Iterable[str | Dropped], size: int, start: Place = (0, 0)) -> Iterator[Document]:
+    """Clean one text's lines and join them into documents of at most `size` characters."""
+    document, dropped = "", Counter[str]()
     for place, piece in _pieces(lines, size, *start):
+        if isinstance(piece, Dropped):
+            dropped[piece.reason] += piece.characters
+            continue
         spaced = document and not (_UNSPACED.match(document[-1]) or _UNSPACED.match(piece))
         addition = f" {piece}" if spaced else piece
         if len(document) + len(addition) > size:
-            yield start, document
-            start, document = place, piece
+            yield Document(start, document, dropped)
+            start, document, dropped = place, piece, Counter()
         else:
             document += addition
-    if document:
-        yield start, document
+    if document or dropped:
+        yield Document(start, document, dropped)
 
 
-def _pieces(lines: Iterable[str], size: int, first_line: int, skip: int) -> Iterator[tuple[Place, str]]:
-    for line_number, line in islice(enumerate(lines), first_line, None):
-        for number, piece in enumerate(cut(clean_line(line), size)):
-            if number >= skip and (piece := piece.strip()):
-                yield (line_number, number), piece
+def _pieces(
+    lines: Iterable[str | Dropped], size: int, first_line: int, skip: int
+) -> Iterator[tuple[Place, str | Dropped]]:
+    for line_number, line in islice(enumerate(_without_code(lines)), first_line, None):
+        if isinstance(line, Dropped):
+            yield (line_number, 0), line
+        elif is_garbled(line):
+            yield (line_number, 0), Dropped("garbled", len(line))
+        else:
+            clean, removed = clean_line(line)
+            for number, piece in enumerate(cut(clean, size)):
+                if number >= skip and (piece := piece.strip()):
+                    yield (line_number, number), piece
+            if removed:
+                yield (line_number, 0), Dropped("markup", removed)
         skip = 0
+
+
+def _without_code(lines: Iterable[str | Dropped]) -> Iterator[str | Dropped]:
+    """Less the <script> and <style> elements, which may take many lines. One that never ends stays."""
+    held: list[str] = []  # of an element that is still open
+    size, closer = 0, None
+    for line in lines:
+        if isinstance(line, Dropped) or (closer is None and "<" not in line):
+            yield line
+            continue
+        at = 0
+        while at < len(line):
+            if closer is None:
+                opener = _CODE.search(line, at)
+                yield line[at : opener.start() if opener else None]
+                if opener is None:
+                    break
+                closer, at = re.compile(rf"</{opener[1]}\s*>", re.I), opener.start()
+            end = closer.search(line, at)
+            held.append(line[at : end.end() if end else None])
+            size, at = size + len(held[-1]), at + len(held[-1])
+            if end or size > _LONGEST_CODE:
+                yield from [Dropped("scripts", size)] if end else held
+                held, size, closer = [], 0, None
+    yield from held

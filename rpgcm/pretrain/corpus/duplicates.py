@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from opencc import OpenCC
 
-from rpgcm.pretrain.corpus.store import code_points
+from rpgcm.hanzi.variants import search_form, variant_table
+from rpgcm.pretrain.corpus.store import CODE_POINT, code_points
 
 SHINGLE = 3  # characters: a quatrain with one variant reading is still about 0.7 alike
 PERMUTATIONS = 128
@@ -26,11 +26,10 @@ def digests(documents: list[str]) -> NDArray[np.uint64]:
 def signatures(documents: list[str]) -> NDArray[np.uint16]:
     """(documents, PERMUTATIONS). The share of equal values in two rows estimates their Jaccard similarity.
 
-    Punctuation and the choice of simplified or traditional script make no difference.
+    Punctuation, variant forms and the choice of script make no difference.
     """
     texts = [_NOT_LETTERS.sub("", document).ljust(SHINGLE) for document in documents]
-    points = code_points("".join(texts))
-    points = np.where(points < 0x10000, _simplified()[points & 0xFFFF], points).astype(np.uint64)
+    points = folded_letters()[code_points("".join(texts))].astype(np.uint64)
     counts = np.array([len(text) - SHINGLE + 1 for text in texts])
     # A shingle starts at every position but the last two of each text.
     positions = np.arange(counts.sum()) + np.repeat(np.arange(len(texts)) * (SHINGLE - 1), counts)
@@ -44,9 +43,10 @@ def signatures(documents: list[str]) -> NDArray[np.uint16]:
 
 
 @cache
-def _simplified() -> NDArray[np.uint32]:
-    """The simplified form of each code point below 0x10000, or the code point itself."""
-    table = np.arange(0x10000, dtype=np.uint32)
-    forms = OpenCC("t2s").convert("\n".join(map(chr, range(0x3400, 0xA000)))).split("\n")
-    table[0x3400:0xA000] = [ord(form[0]) for form in forms]
+def folded_letters() -> NDArray[np.uint32]:
+    """For each code point, the one that stands for all its variants and scripts, or 0 if it is no letter."""
+    table = np.arange(CODE_POINT + 1, dtype=np.uint32)
+    table[[point for point in range(0x10000) if not chr(point).isalnum()]] = 0
+    listed = "".join(variant_table())
+    table[code_points(listed)] = code_points(search_form(listed))
     return table

@@ -1,41 +1,28 @@
 """Files that a killed process, or a full disk, leaves in a state from which the work can go on."""
 
-import io
 import json
 import os
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 from zipfile import BadZipFile
 
 import numpy as np
+
+from runkit.files.atomic import replacing, write_whole
 
 
 class DamagedWork(Exception):
     """A file of an unfinished corpus is not as it was left. The argument is its path."""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """`path` appears whole or not at all, even if several machines write it at once."""
-    scratch = path.with_name(f".{path.name}.{uuid4().hex}")
-    try:
-        with scratch.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    np.savez(buffer := io.BytesIO(), **arrays)
-    write_atomically(path, buffer.getvalue())
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def load_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        with np.load(io.BytesIO(path.read_bytes())) as saved:
+        with path.open("rb") as file, np.load(file) as saved:
             return dict(saved)
     except (BadZipFile, EOFError, ValueError) as error:
         raise DamagedWork(path) from error
@@ -75,4 +62,4 @@ class Journal:
             with self._changed.pop().open("ab") as file:
                 os.fsync(file.fileno())
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._path, json.dumps({"state": self.state, "sizes": self.sizes}).encode())
+        write_whole(self._path, json.dumps({"state": self.state, "sizes": self.sizes}).encode())

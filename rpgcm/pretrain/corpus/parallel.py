@@ -21,16 +21,20 @@ Result = TypeVar("Result")
 _function: Callable[[Any], Any]  # in a worker: what it applies
 
 
+def processes(workers: int | None) -> int:
+    """Only Linux forks safely: elsewhere the work is done in this process."""
+    return (workers or len(os.sched_getaffinity(0))) if sys.platform == "linux" else 1
+
+
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None
 ) -> Generator[Result, None, None]:
     """`map(function, items)` on `workers` processes (None: one a core).
 
     Workers are forked, so they neither import torch nor load a model again, and `function` may be a closure.
-    Only Linux forks safely: elsewhere the work is done in this process.
     """
     items = iter(items)
-    workers = (workers or len(os.sched_getaffinity(0))) if sys.platform == "linux" else 1
+    workers = processes(workers)
     head = list(islice(items, workers))
     if len(head) < 2:
         yield from map(function, chain(head, items))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closeread.passages import cut
 from rpgcm.hanzi.strokes import HAN
-from rpgcm.pretrain.corpus.cleaning import cut
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.store import DOCUMENT_START, WORD_START, code_points
 from runkit.errors import UserError, first_line, import_extra
@@ -20,6 +21,7 @@ from runkit.errors import UserError, first_line, import_extra
 # LTP silently truncates at 510 tokens, and one character can become three (a Hangul syllable does).
 PIECE_CHARACTERS = 170
 _NEURAL_BATCH = 32
+_SAMPLE = 1 << 14  # characters that are timed
 _RUN = re.compile(r"\S+|\s")
 _LTP_PART = re.compile(
     r"ltp_core\.models\.(?:ltp_model\.LTPModule|utils\.(?:transformer\.)?load_transformers"
@@ -63,7 +65,7 @@ def ltp_folder(model: str) -> Path:
     except Exception as error:  # the hub's HTTP errors share no base class across its versions
         raise UserError(
             f"{model}: the LTP model is not a folder and could not be downloaded ({first_line(error)}). "
-            "Run `hf download LTP/small --local-dir <folder>` where there is a network and set "
+            f"Run `hf download {model} --local-dir <folder>` where there is a network and set "
             "data.ltp_model=<folder>, or set data.segmenter=jieba."
         ) from error
 
@@ -91,6 +93,14 @@ def encode(documents: list[str], segment: Segmenter) -> NDArray[np.uint32]:
     values[starts] |= WORD_START
     values[document_starts] |= DOCUMENT_START
     return values
+
+
+def seconds_for(characters: int, documents: list[str], segment: Segmenter) -> float:
+    """How long one process needs for so many characters, going by the start of these documents."""
+    sample = " ".join(documents)[: min(_SAMPLE, characters // 10 + 1)]
+    started = time.perf_counter()
+    encode([sample], segment)
+    return (time.perf_counter() - started) * characters / len(sample)
 
 
 def _jieba() -> Segmenter:

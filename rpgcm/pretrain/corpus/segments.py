@@ -1,18 +1,28 @@
 """The third stage, which any number of machines share: word boundaries, in a file for each batch."""
 
+import logging
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from rpgcm.pretrain.corpus.fates import FATES, Fates
 from rpgcm.pretrain.corpus.journal import load_arrays, save_arrays
-from rpgcm.pretrain.corpus.parallel import ordered_map
-from rpgcm.pretrain.corpus.progress import character_progress
+from rpgcm.pretrain.corpus.overlap import without_shared
+from rpgcm.pretrain.corpus.parallel import ordered_map, processes
 from rpgcm.pretrain.corpus.punctuating import Punctuator
-from rpgcm.pretrain.corpus.segmenters import Segmenter, encode
+from rpgcm.pretrain.corpus.segmenters import Segmenter, encode, seconds_for
 from rpgcm.pretrain.corpus.spool import Batch, Spool
-from rpgcm.pretrain.corpus.store import SPLITS
+from rpgcm.pretrain.corpus.statuses import HELDOUT, HELDOUT_PASSAGES, TRAIN, Statuses, with_status
+from runkit.progress import progress
+
+log = logging.getLogger(__name__)
+
+
+class _Kept(NamedTuple):
+    batch: Batch
+    sides: dict[str, list[str]]  # the documents of each split
+    train_size: list[int]  # its documents and characters, before any are punctuated
 
 
 class Segments:
@@ -30,29 +40,46 @@ class Segments:
         return [batch for batch in batches if self.path(batch).name not in present]
 
     def write(
-        self, batches: list[Batch], spool: Spool, fates: Fates, segment: Segmenter, punctuate: Punctuator
+        self,
+        batches: list[Batch],
+        spool: Spool,
+        statuses: Statuses,
+        segment: Segmenter,
+        punctuate: Punctuator,
     ) -> None:
         """Segment the documents that are kept. Only this process writes, so no worker can after its death."""
 
-        def kept(batch: Batch) -> tuple[Batch, dict[str, list[str]]]:
-            """Not in a worker, since the punctuator may be on a GPU."""
-            pairs = list(zip(spool.documents(batch), fates[batch.span], strict=True))
-            return batch, {s: punctuate([d for d, fate in pairs if FATES[fate] == s]) for s in SPLITS}
+        if not batches:
+            return
+        heldout = load_arrays(self.folder.parent / HELDOUT_PASSAGES)["hashes"]
 
-        def encode_batch(work: tuple[Batch, dict[str, list[str]]]) -> tuple[Batch, dict[str, np.ndarray]]:
-            batch, sides = work
-            return batch, {split: encode(documents, segment) for split, documents in sides.items()}
+        def kept(batch: Batch) -> _Kept:
+            """Not in a worker, since the punctuator may be on a GPU."""
+            whole, held = (with_status(spool, batch, statuses, status) for status in (TRAIN, HELDOUT))
+            train = without_shared(whole, heldout)
+            sizes = [len(train), sum(map(len, train))]
+            return _Kept(batch, {"train": punctuate(train), "heldout": punctuate(held)}, sizes)
+
+        def encode_batch(work: _Kept) -> tuple[Batch, dict[str, np.ndarray]]:
+            sides = {split: encode(documents, segment) for split, documents in work.sides.items()}
+            return work.batch, sides | {"train_size": np.array(work.train_size)}
 
         spec = spool.spec
         on_gpu = spec.segmenter == "ltp" and spec.ltp_device != "cpu"  # CUDA cannot be forked
         untaken = (kept(batch) for batch in batches if not self.path(batch).exists())
-        encoded = ordered_map(encode_batch, untaken, 1 if on_gpu else spec.workers)
+        workers = min(1 if on_gpu else processes(spec.workers), len(batches))
         total = sum(batch.characters for batch in batches)
-        with closing(encoded), character_progress("Segmenting", total) as advance:
+        hours = seconds_for(total, spool.documents(batches[0]), segment) / 3600
+        log.info(
+            "Segmenting %s characters takes about %.2f core-hours: %.0f minutes on %d process(es)",
+            *(f"{total:,}", hours, 60 * hours / workers, workers),
+        )
+        encoded = ordered_map(encode_batch, untaken, workers)
+        with closing(encoded), progress("Segmenting", total) as advance:
             for batch, sides in encoded:
                 save_arrays(self.path(batch), sides)
                 advance(batch.characters)
 
     def read(self, batch: Batch) -> dict[str, np.ndarray]:
-        """The values that the batch adds to each split."""
+        """The values that the batch adds to each split, and its "train_size"."""
         return load_arrays(self.path(batch))

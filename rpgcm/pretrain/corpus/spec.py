@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from runkit.paths import LocalPath
+from runkit.files.paths import LocalPath
+from runkit.files.text_files import UTF8, known_encoding
 
 
 def _listed(value: object) -> object:
@@ -65,12 +66,14 @@ class CorpusSpec(Settings):
     path: LocalPath | None = None
     prepared: LocalPath | None = None
     text_field: Names = ("text",)
+    encoding: Annotated[str, AfterValidator(known_encoding)] | None = None
+    commentary: bool = True
     assets: dict[str, NpmAsset | GitAsset] = {}
     sources: dict[str, Source | None] = {}
     mix: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] | None = None
     punctuator: LocalPath | None = None
     segmenter: Literal["ltp", "jieba"] = "ltp"
-    ltp_model: str = "LTP/small"
+    ltp_model: str = "LTP/legacy"
     ltp_device: str = "cpu"
     heldout: float = Field(default=0.02, ge=0, lt=1)
     max_document_characters: int = Field(default=4096, ge=16)
@@ -110,6 +113,8 @@ class CorpusSpec(Settings):
         keys |= {"ltp_model"} if self.segmenter == "ltp" else set()
         keys |= {"near_threshold"} if self.deduplicate == "near" else set()
         keys |= {"punctuator"} if self.punctuator else set()
+        keys |= {"encoding"} if self.encoding not in (None, UTF8) else set()
+        keys |= set() if self.commentary else {"commentary"}
         return self.model_dump(mode="json", include=keys)
 
     @model_validator(mode="after")

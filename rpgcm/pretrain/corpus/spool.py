@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from rpgcm.pretrain.corpus import duplicates
 from rpgcm.pretrain.corpus.journal import DamagedWork, Journal
 from rpgcm.pretrain.corpus.parallel import ordered_map
-from rpgcm.pretrain.corpus.progress import character_progress
+from rpgcm.pretrain.corpus.readers import Unused
 from rpgcm.pretrain.corpus.reading import Cursor, Group, read_groups
 from rpgcm.pretrain.corpus.spec import CorpusSpec
+from runkit.progress import progress
 
 COMMIT_BATCHES = 32
 BANDS = [f"band-{band}" for band in range(duplicates.BANDS)]
@@ -50,15 +51,21 @@ class Spool:
         start, no_han = Cursor(*state.get("cursor", ())), Counter(state.get("no_han", {}))
         if start.source == len(self.spec.active_sources):
             return
-        unsupported: Counter[str] = Counter()
-        groups = read_groups(self.spec, start, unsupported)
+        removed = Counter(state.get("removed", {}))
+        unused = Unused(
+            fields=set(state.get("unused_fields", ())), tables=set(state.get("unused_tables", ()))
+        )
+        groups = read_groups(self.spec, start, unused)
+        duplicates.folded_letters()  # made once, before the workers are forked
         packed = ordered_map(partial(_pack, self.spec.deduplicate == "near"), groups, self.spec.workers)
-        with closing(packed), character_progress("Reading") as advance:
+        with closing(packed), progress("Reading") as advance:
             for count, (group, files) in enumerate(packed, 1):
                 for name, content in files.items():
                     self.journal.append(name, content)
                 no_han.update(group.no_han)
-                state.update(cursor=group.end, no_han=no_han, unsupported=unsupported)
+                removed.update(group.removed)
+                state.update(cursor=group.end, no_han=no_han, removed=removed, unsupported=unused.files)
+                state.update(unused_fields=sorted(unused.fields), unused_tables=sorted(unused.tables))
                 if count % COMMIT_BATCHES == 0:
                     self.journal.commit()
                 advance(sum(map(len, group.documents)))

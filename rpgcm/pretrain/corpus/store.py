@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
-from runkit.cache import fingerprint
 from runkit.errors import UserError, first_fault
-from runkit.records import Record, read_json
+from runkit.files.cache import fingerprint
+from runkit.files.records import Record, read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -1,23 +1,26 @@
-"""An unfinished corpus: read, choose each document's fate, segment, join. Every stage can be resumed."""
+"""An unfinished corpus: read, choose each document's status, segment, join. Every stage can be resumed."""
 
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
+from rpgcm.books.files import some_of
 from rpgcm.pretrain.corpus import store
-from rpgcm.pretrain.corpus.fates import choose_fates, tally
 from rpgcm.pretrain.corpus.joining import STREAMS, begin_joining, join
-from rpgcm.pretrain.corpus.journal import Journal, write_atomically
+from rpgcm.pretrain.corpus.journal import Journal
 from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.pretrain.corpus.segmenters import Segmenter
 from rpgcm.pretrain.corpus.segments import Segments
 from rpgcm.pretrain.corpus.spec import CorpusSpec
 from rpgcm.pretrain.corpus.spool import Batch, Spool
+from rpgcm.pretrain.corpus.statuses import choose_statuses, tally
+from runkit.files.atomic import write_whole
 
 log = logging.getLogger(__name__)
 
 # Of the unfinished files, and of how the texts are cut into batches. Work of another version is not used.
-WORK_VERSION = 1
+WORK_VERSION = 2
 
 
 def work_folder(corpus: Path) -> Path:
@@ -32,7 +35,7 @@ class Work:
         self.spool = Spool(spec, self.folder / "spool")
         self.spool.fill()
         self.batches = self.spool.batches()
-        self.fates = choose_fates(self.spool, self.batches, self.folder)
+        self.statuses = choose_statuses(self.spool, self.batches, self.folder)
         self.segments = Segments(self.folder / "segments")
 
     def outstanding(self) -> list[Batch]:
@@ -41,7 +44,7 @@ class Work:
 
     def segment(self, batches: list[Batch], segmenter: Segmenter, punctuate: Punctuator) -> None:
         try:
-            self.segments.write(batches, self.spool, self.fates, segmenter, punctuate)
+            self.segments.write(batches, self.spool, self.statuses, segmenter, punctuate)
         except OSError:
             # A process with an overlapping share may have finished first and deleted the files.
             if not (self._joined().state or self.corpus.exists()):
@@ -52,28 +55,59 @@ class Work:
         if not (journal := self._joined()).state:
             begin_joining(journal, self.spec.categories)
         self.spool.discard("text")
-        read = self.spool.journal.state
-        counts = tally(self.spool, self.fates) | {
-            "no_han": {"documents": 0, "characters": 0} | read["no_han"]
-        }
+        entries = join(journal, self.segments, self.batches)
+        stats = self._stats(*journal.state["train_size"])
         manifest = {
             "format_version": store.FORMAT_VERSION,
             "settings": self.spec.stored_settings,
             "sources": {name: s.model_dump(mode="json") for name, s in self.spec.active_sources.items()},
             "categories": self.spec.categories,
-            "stats": {
-                "kept": {fate: counts[fate] for fate in store.SPLITS},
-                "dropped": {fate: count for fate, count in counts.items() if fate not in store.SPLITS},
-                "unsupported_files": read["unsupported"],
-            },
-            **join(journal, self.segments, self.batches),
+            "stats": stats,
+            **entries,
         }
         text = json.dumps(manifest, ensure_ascii=False, indent=1)
         # Written outside and moved in, so that a killed attempt leaves no scratch file in the corpus.
-        write_atomically(path := journal.folder / store.MANIFEST, text.encode(errors="backslashreplace"))
+        write_whole(path := journal.folder / store.MANIFEST, text.encode(errors="backslashreplace"))
         path.replace(journal.folder / STREAMS / store.MANIFEST)
         (journal.folder / STREAMS).rename(self.corpus)
-        log.info("Documents: %s", ", ".join(f"{c['documents']:,} {fate}" for fate, c in counts.items()))
+        log.info("%s", summary(stats))
+
+    def _stats(self, documents: int, characters: int) -> dict[str, Any]:
+        """Given what is left to train on, once the passages that are held out have been cut from it."""
+        read, counts = self.spool.journal.state, tally(self.spool, self.statuses)
+        shared = counts.pop("train")["characters"] - characters
+        removed = read["removed"] | {"shared_with_heldout": shared}
+        return {
+            "kept": {
+                "train": {"documents": documents, "characters": characters},
+                "heldout": counts.pop("heldout"),
+            },
+            "dropped": counts | {"no_han": {"documents": 0, "characters": 0} | read["no_han"]},
+            "removed_characters": {reason: count for reason, count in sorted(removed.items()) if count},
+            "unsupported_files": read["unsupported"],
+            "unused_fields": read["unused_fields"],
+            "unused_tables": read["unused_tables"],
+        }
 
     def _joined(self) -> Journal:
         return Journal(self.folder / "joined")
+
+
+def summary(stats: dict[str, Any]) -> str:
+    """Where every character went, and what was not read."""
+    rows = [(f"kept: {split}", count) for split, count in stats["kept"].items()]
+    rows += [
+        (f"dropped: {reason}", count) for reason, count in stats["dropped"].items() if count["documents"]
+    ]
+    rows += [(f"removed: {reason}", {"characters": n}) for reason, n in stats["removed_characters"].items()]
+    total = sum(count["characters"] for _, count in rows)
+    lines = []
+    for name, count in rows:
+        size, documents = count["characters"], count.get("documents")
+        line = f"{name.replace('_', ' '):<30}{size:>15,} characters {size / total:6.1%}"
+        lines.append(f"{line} in {documents:,} documents" if documents else line)
+    if fields := stats["unused_fields"]:
+        lines.append(f"Unused fields, which data.text_field can add: {', '.join(fields)}")
+    if tables := stats["unused_tables"]:
+        lines.append(f"Unused tables, which lack the column of data.text_field: {some_of(tables)}")
+    return "\n".join(lines)

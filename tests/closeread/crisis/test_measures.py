@@ -30,7 +30,7 @@ def test_a_certain_model_gives_a_finite_loss_and_no_letter_gives_none():
     assert letter_logprobs({"<think>": 0.0, "A": -22.0, "B": -24.0}) is None
 
 
-def test_a_model_that_reasons_first_is_refused():
+def test_a_model_that_gives_no_chances_in_either_way_is_refused():
     reply = Reply("<think>", "cut", 1, 1, logprobs={"<think>": 0.0, "A": -22.0})
     with pytest.raises(UserError, match="take difficulty out of annotate"):
         rate([made_up(0)], pretend(lambda _: reply), Ledger())

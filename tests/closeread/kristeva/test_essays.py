@@ -7,7 +7,7 @@ from closeread.kristeva.grades import Cut
 from closeread.kristeva.names import Names
 from closeread.ledger import Ledger
 from runkit.errors import UserError
-from runkit.records import Record
+from runkit.files.records import Record
 
 HEADER = ("student", "passage", "essay", "grade")
 
@@ -101,6 +101,16 @@ def test_a_bad_table_is_refused_without_a_name(tmp_path, rows, cause):
     with pytest.raises(UserError, match=cause) as caught:
         read_essays(course(tmp_path, *rows), Cut(), Ledger())
     assert "roe" not in str(caught.value).lower()
+
+
+def test_unused_columns_are_named_and_two_grades_that_differ_are_refused(tmp_path, caplog):
+    table = course(tmp_path, ["Ada Roe", "P", "E", "90", "Well done, Ada"], header=[*HEADER, "comment"])
+    with caplog.at_level("INFO"):
+        read_essays(table, Cut(), Ledger())
+    assert "unused columns: comment\n" in caplog.text and "Ada" not in caplog.text
+    table = course(tmp_path, ["Ada Roe", "P", "E", "90", "60"], header=[*HEADER, "score"])
+    with pytest.raises(UserError, match="line 2: grade and score differ"):
+        read_essays(table, Cut(), Ledger())
 
 
 def test_a_table_with_no_header_is_not_quoted(tmp_path):

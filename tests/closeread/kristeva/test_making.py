@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -10,6 +11,7 @@ from scripted_server import completion, failure, scripted_server
 from closeread.kristeva.distractors import write_distractors
 from closeread.kristeva.drafts import Draft, make_drafts
 from closeread.kristeva.essays import Essay
+from closeread.kristeva.giveaways import gives_away
 from closeread.kristeva.names import Names
 from closeread.kristeva.placing import place
 from closeread.kristeva.readings import extract
@@ -42,6 +44,7 @@ def drafts(read):
 def test_a_quotation_is_given_in_the_passages_own_words():
     assert quote("“SLATE GREY sky / and marian”", POEM) == "slate-grey sky, / And Marian"
     assert quote("gulls . . . bells…harbour", POEM) == "gulls … bells … harbour"
+    assert quote("the raven nevermore", 'Quoth the Raven, "Nevermore."') == "the Raven, Nevermore"
     assert quote("学而时习", "子曰：学而，时习之") == "学而，时习"
     assert [quote(text, POEM) for text in ("arbour", "gulls scatter", "gulls … crows", "…")] == [None] * 4
 
@@ -82,12 +85,57 @@ def test_each_type_asks_for_its_own_note_and_states_the_answers_before_it(drafts
     assert first["Q8"].wrong == ("Literary: The elegy mourns and then consoles.",)
     assert {text.split()[0] for text in first["Q5"].wrong} == {"Simile", "Repetition", "Elegiac"}
     assert [d.stem for d in drafts if d.right == "Elegiac tone"] == [
-        "Which of these devices stands out most in the passage?"
+        "Every image is one of loss. Which device of the passage is this?"
     ]
+    assert "The town has given up" in first["Q5"].stem and "never be of use" in first["Q8"].stem
+    assert not any(map(gives_away, drafts))
+
+
+def test_no_question_has_an_answer_that_only_the_essays_writer_could_know(read):
+    unplaced = notes(features_1={"location": ""}, features_2={"location": ""}, features_0={"supports": ""})
+    drafts = make_drafts(read(unplaced)[0], POEM, Ledger())
+    stems = [draft.stem for draft in drafts if draft.type == "Q1"]
+    assert len(set(stems)) == len(stems) == 4
+    assert not any(" most " in draft.stem for draft in drafts)
+    assert {"Q5", "Q6"} & {draft.type for draft in drafts} == {"Q6"}
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        ({"contexts_0": {"elements": "Sea poems often personified the port."}}, "Q10"),
+        ({"contexts_0": {"elements": "Sailors say the harbour sleeps in a bad year."}}, "Q10"),
+        ({"features_0": {"supports": "The personification shows a town that has given up."}}, "Q5"),
+        ({"features_3": {"elements": "Every image is elegiac."}}, "Q1"),
+        ({"features_1": {"purpose": "It compares gulls to torn paper."}}, "Q4"),
+        ({"contexts_0": {"supports": "Those years, when herring failed, were hard."}}, "Q8"),
+    ],
+)
+def test_a_note_that_would_give_an_answer_away_is_sent_back_once(read, change, kind):
+    reading, _, calls = read(notes(**change))
+    assert len(calls) == 2 and "would give away its answer" in calls[1].prompt
+    assert [draft.type for draft in make_drafts(reading, POEM, Ledger()) if gives_away(draft)] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("location", "kept", "complaint"),
+    [
+        ("the harbour sleeps … the harbour dreams", "The harbour sleeps", "not the passage's exact words"),
+        ("tides are debts … the harbour sleeps", "The harbour sleeps", "the essay does not quote"),
+        ("the harbour sleeps beneath", "The harbour sleeps beneath", None),  # the essay has most of it
+    ],
+)
+def test_a_misquoted_piece_does_not_cost_the_rest_of_a_location(read, location, kept, complaint):
+    reading, _, calls = read(notes(features_0={"location": location}))
+    assert reading.features[0].location == kept
+    assert complaint in calls[1].prompt if complaint else len(calls) == 1
 
 
 def test_a_note_that_is_as_good_as_the_right_one_is_not_an_option(read):
-    both = notes(features_1={"significance": "It matters."}, contexts_1={"significance": "So does this."})
+    feature, context = (
+        {k: NOTES[n][0][k] for k in ("significance", "supports")} for n in ("features", "contexts")
+    )
+    both = notes(features_1=feature, contexts_1=context)
     both["links"].append({"feature": 3, "context": 1, "connection": "The bells toll for the trade."})
     drafts = make_drafts(read(both)[0], POEM, ledger := Ledger())
     rivals = [(d.type, sorted(text.split()[0] for text in d.wrong)) for d in drafts if d.wrong]
@@ -104,7 +152,7 @@ def test_a_misquotation_is_sent_back_and_then_costs_only_its_own_notes(read):
         contexts_1={"elements": "[Name] read an elegy."},
     )
     reading, _, calls = read(bad, "Sorry.")
-    assert "features [1]" in calls[1].prompt
+    assert "“the harbour dreams” is not" in calls[1].prompt
     assert [(f.type, f.location) for f in reading.features] == [("Simile", ""), ("elegiac tone", "")]
     assert (len(reading.contexts), reading.links) == (1, [])
     assert Counter(reason for reason, _ in reading.dropped) == {
@@ -237,3 +285,38 @@ def test_a_right_answer_may_not_stand_out(tmp_path, kind, right, wrong, fault):
         asker = Asker(Client(model="m", base_url=server.url, cache=tmp_path))
         assert write_distractors([draft], [draft], NAMES, asker, ledger := Ledger(), 1) == {}
     assert fault in ledger.dropped[0]["detail"]
+
+
+def test_wrong_options_are_first_sought_among_the_answers_to_other_questions(drafts, tmp_path):
+    elsewhere = [
+        Draft("Q7", "Another poem", "Which?", "Literary: The ode was sung.", "", ""),
+        Draft("Q7", "Another poem", "Which?", "Cultural: Ada Roe was there.", "", ""),
+        Draft("Q3", "Another poem", "What?", "The lark is a flame.", "", ""),
+    ]
+    asked = [next(draft for draft in drafts if draft.type == kind) for kind in ("Q3", "Q7")]
+
+    def copy(call):
+        return json.dumps({"distractors": re.findall("^Candidate: (.*)", call.prompt, re.M)})
+
+    with scripted_server(copy) as server:
+        asker = Asker(Client(model="m", base_url=server.url, cache=tmp_path, concurrency=1))
+        written = write_distractors(asked, [*drafts, *elsewhere], NAMES, asker, Ledger(), 1)
+    assert {*written[asked[0].id], asked[0].right} == {d.right for d in drafts if d.type == "Q3"}
+    # Not the passage's other context, which is as right, nor one with a student's name.
+    assert re.findall("Candidate: (.*)", server.calls[1].prompt) == ["Literary: The ode was sung."]
+
+
+def test_the_right_answer_is_as_often_the_longest_as_the_shortest(tmp_path):
+    """Although the model's own habit is to write shorter options."""
+    drafts = [Draft("Q4", POEM, f"Why {n}?", "It makes the town seem still.", "", "") for n in range(48)]
+    shorter = ["It warms the quay.", "It hurries us on.", "It mocks her work."]
+    longer = [f"{text[:-1]} for a while longer." for text in shorter]
+
+    def write(call):
+        return json.dumps({"distractors": [*shorter, *longer] if "they have 18" in call.prompt else shorter})
+
+    with scripted_server(write) as server:
+        asker = Asker(Client(model="m", base_url=server.url, cache=tmp_path))
+        written = write_distractors(drafts, [], NAMES, asker, Ledger(), 3)
+    ranks = Counter(len(set(three) & set(longer)) for three in written.values())
+    assert len(written) == 48 and all(5 <= ranks[count] <= 19 for count in range(4))

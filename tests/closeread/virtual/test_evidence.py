@@ -15,6 +15,7 @@ from closeread.sources import read_questions
 from closeread.virtual.clauses import AmrClauses, ClauseFile, PunctuationClauses, WholeOptions
 from closeread.virtual.dictionary import Dictionary
 from closeread.virtual.evidence import Curator
+from closeread.virtual.nearest import Nearest
 from closeread.virtual.polarity import asks_for_the_wrong_one
 from closeread.virtual.retrieval import Retriever
 from runkit.errors import UserError
@@ -67,9 +68,9 @@ def test_a_rare_character_counts_for_more_and_script_for_nothing():
 
 def test_the_threshold_drops_and_counts_but_leaves_every_option_something(crisis):
     sample = crisis[:20]
-    strict, free = Curator(Retriever(None, 1), max_distance=0.0), Curator(Retriever(None, 1))
+    strict, free = Nearest(Retriever(None, 1), max_distance=0.0), Nearest(Retriever(None, 1))
     for question, clauses in zip(sample, PunctuationClauses().split(sample), strict=True):
-        pairs = zip(*(curator.curate(question, clauses).options for curator in (strict, free)), strict=True)
+        pairs = zip(*(finder.find(question, clauses) for finder in (strict, free)), strict=True)
         for kept, everything in pairs:
             assert kept.quotes == [min(everything.quotes, key=lambda quote: quote.distance)]
             assert all(len(clause.quotes) == 2 for clause in everything.clauses)
@@ -80,7 +81,7 @@ def test_the_threshold_drops_and_counts_but_leaves_every_option_something(crisis
 @pytest.mark.parametrize(("literary", "translated"), [(0, 3), (2, 0), (0, 0)])
 def test_each_side_gives_as_many_sentences_as_asked(crisis, literary, translated):
     [clauses] = WholeOptions().split(crisis[:1])
-    for option in Curator(Retriever(None, 1), literary, translated).curate(crisis[0], clauses).options:
+    for option in Nearest(Retriever(None, 1), literary, translated).find(crisis[0], clauses):
         assert [quote.side for quote in option.quotes] == ["passage"] * literary + [
             "translation"
         ] * translated
@@ -111,11 +112,24 @@ def test_openers_tails_and_quotations_stay_with_their_clause():
 
 def test_the_authors_clauses_and_dictionary_are_read(crisis, shared_data, caplog):
     split = ClauseFile(shared_data / "crisis/Two-Stage-CAMRP/test_A/amr_clauses.txt").split(crisis)
-    assert "other questions" not in caplog.text
+    assert "share few" not in caplog.text
     assert sum(map(len, split)) == 1768 and all(clauses for question in split for clauses in question)
     dictionary = Dictionary(shared_data / "crisis/acrc_word_segmentation/high_freq_annotations.csv")
-    notes = Curator(Retriever(None, 1), dictionary=dictionary).curate(crisis[0], split[0]).notes
+    notes = Curator(Nearest(Retriever(None, 1)), dictionary).curate(crisis[0], split[0]).notes
     assert 2 <= len(notes) <= 8 and all(word in crisis[0].passage for word in notes) and "之" not in notes
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (ClauseFile, "key,clauses,出处\n7_A,[],史记\n"),
+        (Dictionary, "词,释义,出处\n兵,,\n卒,士兵,史记\n"),
+    ],
+)
+def test_a_column_that_is_not_read_is_named(tmp_path, caplog, read, text):
+    caplog.set_level("INFO")
+    read(write(tmp_path, "a.csv", text))
+    assert "unused fields: 出处\n" in caplog.text
 
 
 def test_a_clause_file_however_saved(tmp_path):
@@ -142,10 +156,10 @@ def test_a_bad_clause_file_names_the_line(tmp_path, text, message):
         ClauseFile(write(tmp_path, "c.txt", text)).split([PAIR])
 
 
-def test_a_clause_file_for_other_questions_is_noticed(tmp_path, caplog):
+def test_a_clause_file_for_other_questions_is_refused(tmp_path):
     clauses = ClauseFile(write(tmp_path, "c.txt", "7_A\t['王戎七岁']\n7_B\t['臧霸藏了起来', '臧霸藏匿']\n"))
-    clauses.split([replace(PAIR, id="7.0")])  # as pandas may save it
-    assert "1 option(s) share few characters with their clauses, such as option A of q, line 2" in caplog.text
+    with pytest.raises(UserError, match=r"is for other questions.* such as option A of q, line 2"):
+        clauses.split([replace(PAIR, id="7.0")])  # as pandas may save it
     with pytest.raises(UserError, match="q, line 2: has no id"):
         clauses.split([replace(PAIR, id="")])
 
@@ -179,6 +193,8 @@ def test_notes_go_to_the_rarest_and_longest_words_however_the_dictionary_is_save
         assert notes == {"藏匿": "躲起来", "募": "招求；征集"}
     traditional = Dictionary(write(tmp_path, "t.csv", "word,annotation\n迁谪,贬官\n為,做\n"))
     assert traditional.notes("為之遷謫", 3) == {"迁谪": "贬官"}
+    (tmp_path / "gbk.csv").write_bytes("词,释义\n募,招求\n".encode("gbk"))
+    assert Dictionary(tmp_path / "gbk.csv", "gb18030").notes("操募得之", 1) == {"募": "招求"}
     with pytest.raises(UserError, match="cannot be read"):
         Dictionary(Path("absent.csv"))
 

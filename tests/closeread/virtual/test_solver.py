@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +12,8 @@ from closeread.llm import Reply
 from closeread.questions import Question
 from closeread.solving import Chooser, Direct
 from closeread.virtual.evidence import Curator
-from closeread.virtual.retrieval import Retriever
 from closeread.virtual.solver import Virtual
+from closeread.virtual.stretches import Stretches
 from runkit.errors import UserError
 
 PASSAGE = "王戎七岁，尝与诸小儿游。看道边李树多子折枝，诸儿竞走取之，唯戎不动。"
@@ -30,14 +31,17 @@ QUESTION = Question("1", WRONG, OPTIONS, "B", PASSAGE, TRANSLATION)
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
-def virtual(model, curator=None, **steps):
-    curator = Curator(Retriever(None, 1), **curator or {})
-    return Virtual(Chooser(pretend(model)), curator, **{"strategy": "zero_shot"} | steps)
+def virtual(model, **steps):
+    return Virtual(Chooser(pretend(model)), Curator(Stretches()), **steps)
+
+
+def bare(prompt):
+    return re.sub(r"见?<[\d,译-]+>", "", prompt)
 
 
 def knowing(text):
     def model(prompt):
-        shown = re.findall(r"^([A-F])\. (.*)$", prompt.rpartition("【问题】")[2], re.M)
+        shown = re.findall(r"^([A-F])\. (.*)$", bare(prompt).rpartition("【问题】")[2], re.M)
         return "答案：" + next((letter for letter, option in shown if option == text), "B")
 
     return model
@@ -90,6 +94,34 @@ def test_votes_are_mapped_back_and_a_failure_abstains(replies, answer, unanswere
     [solution] = virtual(in_turn(*replies)).solve([QUESTION])
     assert (solution.answer, solution.unanswered) == (answer, unanswered)
     assert [ballot["order"] for ballot in solution.details["votes"]] == ["ABCD", "BCDA", "CDAB"]
+
+
+@pytest.mark.parametrize(("replies", "calls", "tied"), [("BA", 2, None), ("BBB", 3, "BCD"), ("BBA", 3, None)])
+def test_the_third_order_is_asked_only_if_two_disagree_and_a_tie_is_named(replies, calls, tied):
+    solver = virtual(in_turn(*replies))
+    [solution] = solver.solve([QUESTION])
+    assert (len(solver.chooser.llm.prompts), solution.details.get("tied")) == (calls, tied)
+
+
+def test_every_option_carries_its_own_checks_in_every_order():
+    solver = virtual(lambda _: "答案：A")
+    solver.solve([replace(QUESTION, options=(*OPTIONS[:3], "取来一尝果然如此"))])
+    lists = [re.findall(r"^[A-D]\. (.*)", prompt, re.M) for prompt in solver.chooser.llm.prompts]
+    assert lists == [lists[0][turn:] + lists[0][:turn] for turn in range(3)]
+    assert re.fullmatch(r"王戎七岁的那一年<1>，曾经和孩子们一起游玩。<\d>见<1.*>", lists[0][0])
+    assert re.fullmatch("取来一尝果然如此见<.*4>", lists[0][3])
+    assert (
+        "<4>取之，信然。" in solver.chooser.llm.prompts[0] and "不必解释" not in solver.chooser.llm.prompts[0]
+    )
+
+
+def test_a_clause_in_other_words_stands_under_its_option():
+    clauses = [[OPTIONS[0]], ["李树的果实很多", "王戎去摘李子"], [OPTIONS[2]], [OPTIONS[3]]]
+    solver = virtual(lambda _: "答案：A", splitter=SimpleNamespace(split=lambda _: [clauses]))
+    solver.solve([QUESTION])
+    assert f"A. {OPTIONS[1]}\n  - 李树的果实很多\n  - 王戎去摘李子\nB. " in bare(
+        solver.chooser.llm.prompts[1]
+    )
 
 
 def test_options_that_refer_to_others_are_asked_in_their_own_order_alone():
@@ -147,11 +179,11 @@ def test_an_answer_keeps_its_evidence_prompts_and_votes_and_templates_stay_text(
     details = json.loads(json.dumps(solver.solve([question])[0].details))
     assert [ballot["prompt"] for ballot in details["votes"]] == solver.chooser.llm.prompts
     assert len({prompt.partition("【问题】")[0] for prompt in solver.chooser.llm.prompts}) == 1
-    for prompt in solver.chooser.llm.prompts:
+    for prompt in map(bare, solver.chooser.llm.prompts):
         assert PASSAGE + odd in prompt and WRONG + odd in prompt and f". {odd}\n" in prompt
     quotes = details["evidence"]["options"][2]["quotes"]
-    assert [quote["side"] for quote in quotes] == ["passage", *["translation"] * 3]
-    assert "苦李" in quotes[0]["text"] and f"[原3] {quotes[0]['text']}" in prompt
+    assert quotes[-1]["side"] == "translation"
+    assert f"<译3>{quotes[-1]['text']}" in solver.chooser.llm.prompts[0] and "苦李子" in quotes[-1]["text"]
 
 
 @pytest.mark.parametrize(
@@ -160,12 +192,12 @@ def test_an_answer_keeps_its_evidence_prompts_and_votes_and_templates_stay_text(
 )
 def test_a_missing_translation_is_made_once_or_counted(reply, translated):
     solver = virtual(lambda prompt: reply if "译成" in prompt else "答案：A", rotations=1)
-    bare = replace(QUESTION, translation="")
-    first, _, modern = solver.solve([bare, replace(bare, stem=RIGHT), replace(bare, passage=TRANSLATION)])
+    own = replace(QUESTION, translation="")
+    first, _, modern = solver.solve([own, replace(own, stem=RIGHT), replace(own, passage=TRANSLATION)])
     assert sum("译成" in prompt for prompt in solver.chooser.llm.prompts) == 1
     assert first.details.get("translation") == (TRANSLATION if translated else None)
     assert solver.figures["virtual/untranslated_n"] == 1 - translated
-    assert [quote["side"] for quote in modern.details["evidence"]["options"][0]["quotes"]] == ["passage"] * 3
+    assert bool(first.details.get("untranslated")) != translated and "untranslated" not in modern.details
 
 
 def test_background_is_shown_only_when_asked_for_and_must_exist():
@@ -203,6 +235,8 @@ def test_a_call_that_is_lost_at_any_step_is_counted(reply, name):
         ("1\n理由是", "cut", "1"),
         ("<thinking>判断：1</thinking>不好说", "complete", ""),
         ("先看原文。初步判断：1。但是", "cut", ""),
+        ("判断：1。不对，应该是0。", "complete", "0"),
+        ("1。抱歉，它与文章不符。", "complete", ""),
         ("判断：0或1", "complete", ""),
         pytest.param("想" + "\n" * 100_000 + "想", "complete", "", id="blank lines"),
     ],

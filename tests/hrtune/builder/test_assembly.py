@@ -6,17 +6,19 @@ from history_papers import FALSE, TRUE, passages, reading, refuted
 
 from closeread.ledger import Ledger
 from closeread.reviews import Edit, Review
-from hrtune.builder.dealing import deal
+from hrtune.builder.claims import Option
+from hrtune.builder.dealing import Draft, deal, true_counts
 from hrtune.builder.forms import Argument, chain_fault
-from hrtune.builder.options import Draft
 from hrtune.builder.reviewing import apply_reviews, for_review
 
 ONE, TWO = reading(1), reading(2)
 
 
-def draft(name, true=4, false=3):
-    sides = ([Argument(**refuted(claim)) for claim in claims] for claims in (TRUE[:true], FALSE[:false]))
-    return Draft(name, ["京师之钱累巨万。", f"太仓之粟陈陈相因{name}。"], *sides)
+def draft(name, true=4, year=2024):
+    sources = ["京师之钱累巨万。", f"太仓之粟陈陈相因{name}。"]
+    options = [Option(name, Argument(**refuted(claim)), sources) for claim in TRUE[:true]]
+    options += [Option(name, Argument(**refuted(FALSE + c[2:])), sources, replaces=c) for c in TRUE[true:4]]
+    return Draft(name, year, sources, options)
 
 
 @pytest.mark.parametrize(
@@ -44,22 +46,18 @@ def test_the_rules_of_a_chain(premises, cause):
 
 
 def test_answers_are_even_in_each_year_and_stay_so_as_papers_are_added():
-    drafts = [draft(str(n), true=1 if n < 6 else 4, false=0 if 6 <= n < 12 else 3) for n in range(96)]
-    years = {d.paper: 2023 + n % 2 for n, d in enumerate(drafts)}
-    first = list(deal(drafts[:31], years, [], 1, 0))
-    questions = [*first, *deal(drafts[31:], years, first, 1, 0)]
+    questions = []
+    for numbers in (range(31), range(31, 96)):
+        counts = true_counts([draft(str(n), year=2023 + n % 2) for n in numbers], questions, 0)
+        drafts = [draft(str(n), count, 2023 + n % 2) for n, count in zip(numbers, counts, strict=True)]
+        questions += deal(drafts, questions, 0)
     assert set(Counter((q.year, len(q.answer)) for q in questions).values()) == {12}
     assert set(Counter("".join(q.answer for q in questions)).values()) == {60}
     for question in questions:
-        assert {question.options["ABCD".index(letter)] for letter in question.answer} == {
-            *question.options
-        } & {*TRUE}
-    assert sorted(len(q.answer) for q in deal([draft("a", true=3, false=2)], {"a": None}, [], 4, 0)) == [2, 3]
+        assert [letter in question.answer for letter in "ABCD"] == [o in TRUE for o in question.options]
 
 
-QUESTION = replace(
-    next(deal([draft("a", true=2, false=2)], {"a": 2024}, [], 1, 0)), sources=tuple(passages(2))
-)
+QUESTION = replace(deal([draft("a", true=2)], [], 0)[0], sources=tuple(passages(2)))
 SHOWN = for_review(QUESTION)
 
 

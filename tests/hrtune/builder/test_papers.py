@@ -153,6 +153,17 @@ def test_each_paper_is_found_once_in_its_best_form(tmp_path):
     assert list(find_papers(tmp_path / "乙")) == ["乙"]
 
 
+def test_files_and_columns_that_are_not_read_are_named(tmp_path, caplog):
+    for name in ("甲.md", "甲.pdf", "图.png"):
+        (tmp_path / name).touch()
+    with caplog.at_level("INFO"):
+        find_papers(tmp_path)
+        read_years(write(tmp_path, "a.csv", "paper,year,期刊\n甲,2020,史学"), ["甲"])
+    assert "unused files: 图.png, 甲.pdf" in caplog.text and "unused fields: 期刊" in caplog.text
+    with pytest.raises(UserError, match="line 2: 年份 holds '2024'"):
+        read_years(write(tmp_path, "a.csv", "paper,year,年份\n甲,2020,2024"), ["甲"])
+
+
 def test_no_paper_is_passed_over_for_its_folder(tmp_path):
     for name in ("all/明代/2021/明代.pdf", "all/明代/2022/明代.pdf", "elsewhere/甲.pdf"):
         (tmp_path / name).parent.mkdir(parents=True)

@@ -8,6 +8,7 @@ BODY = [
     "《史记》说：“京师之钱累巨万①，贯朽而不可校。[2]太仓之粟陈陈相因，充溢露积于外。”",
     "《汉书·食货志》又说：“富者田连仟伯……亡立锥之地。”1568年清理盐法，增引30万。",
     "3.5万户迁入关中，岁入增长12.5%，同上年。",
+    "如孔光论日食，薄昭与淮南厉王书，见《胜传》。",
     "富者田连阡陌，贫者无立锥之地。" + "闲话" * 300 + "其后天下大乱。",
 ]
 FINDER = Finder(
@@ -52,14 +53,44 @@ def test_anything_else_is_not_found(quotation):
     assert FINDER.find(quotation) is None
 
 
-def test_a_work_must_be_named_in_the_paper():
-    assert FINDER.names("司马迁《史记》") and FINDER.names("《汉书·食货志》")
-    assert not any(map(FINDER.names, ["《史记·平准书》", "《史记》卷31", "同上", "无"]))
+@pytest.mark.parametrize(
+    "work",
+    [
+        "司马迁《史记》",
+        "《汉书·食货志》",
+        "孔光语",
+        "孔光之言",
+        "據孔光所上疏",
+        "薄昭致淮南厉王书",
+        "孔光语（《胜传》）",
+        "",
+    ],
+)
+def test_an_attribution_stands_if_the_paper_has_its_names(work):
+    assert FINDER.attribution(work) == work
+
+
+@pytest.mark.parametrize(
+    ("work", "kept"),
+    [
+        ("《史记·平准书》", "《史记》"),
+        ("《史记》卷31", "《史记》"),
+        ("孔光语，《汉书·孔光传》", "孔光语，《汉书》"),
+        ("谷永语，《胜传》", "《胜传》"),
+        ("《孔光论语》", ""),
+        ("孔光与谷永书", ""),
+        ("王文", ""),
+        ("同上", ""),
+        ("无", ""),
+    ],
+)
+def test_only_what_the_paper_does_not_name_is_left_off(work, kept):
+    assert FINDER.attribution(work) == kept
 
 
 def test_merging_loses_no_words_and_keeps_one_viewpoints_sources_apart():
     def cite(*texts):
-        return [Quote(FINDER.find(text).spans, "《史记》" * ("京师" in text)) for text in texts]
+        return [Quote(FINDER.find(text).spans, "《史记》" if "京师" in text else "") for text in texts]
 
     first = cite("京师之钱累巨万，贯朽而不可校", "富者田连仟伯……亡立锥之地")
     second = cite("贯朽而不可校。太仓之粟陈陈相因", "富者田连阡陌，贫者无立锥之地")

@@ -22,6 +22,10 @@ def test_each_piece_is_highlighted_where_it_stands(renderer):
     assert centre(grass[1])[1] < 0.3 < 0.5 < centre(rest[1])[1]
 
 
+def test_a_character_whose_outlines_show_another_form_is_drawn_from_the_font(renderer):
+    assert np.array_equal(renderer.draw("為", [9])[0, 0], renderer.kaiti.draw("為"))
+
+
 def test_the_highlights_add_up_to_the_whole(renderer):
     images = renderer.draw("清", [3, 4, 4]).astype(int)
     assert (images[:, 0] == images[0, 0]).all()

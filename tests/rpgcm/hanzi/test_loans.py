@@ -8,9 +8,10 @@ import pytest
 from opencc import OpenCC
 from saved_as import tables, write
 
-from rpgcm.hanzi.loans import TONGJIAZI, TONGJIAZI_PASSWORD, Loan, load_loans
-from runkit.assets import GitHubFile
+from rpgcm.hanzi import tongjiazi as tongjiazi_set
+from rpgcm.hanzi.loans import Loan, load_loans
 from runkit.errors import UserError
+from runkit.files.assets import GitHubFile
 
 HEADER = "sentence\toriginal\n"
 CLEAN = HEADER + "不亦[说]乎\t悦\n[蚤]起\t早\n"
@@ -29,7 +30,7 @@ def test_every_textbook_pair_is_in_the_tongjiazi_set(shared_data):
         ("knowledge_base/tongjiazi_knowledge_base.zip", "tongjia_links.jsonl", ("通假字", "正字")),
     ]:
         with zipfile.ZipFile(shared_data / "tongjiazi" / archive) as opened:
-            rows = map(json.loads, opened.read(member, pwd=TONGJIAZI_PASSWORD).splitlines())
+            rows = map(json.loads, opened.read(member, pwd=tongjiazi_set.PASSWORD).splitlines())
         known |= {tuple(simplify(row[key].rstrip(digits)) for key in keys) for row in rows}
     pairs = {(simplify(loan.loan), simplify(loan.original)) for loan in load_loans("textbook")}
     assert pairs - known == set()
@@ -50,8 +51,8 @@ def test_a_pair_is_on_one_side_in_either_script_and_direction():
 
 
 def test_the_real_corpus(shared_data, monkeypatch):
-    archive = shared_data / "tongjiazi" / TONGJIAZI.path
-    assert pooch.file_hash(str(archive)) == TONGJIAZI.sha256
+    archive = shared_data / "tongjiazi" / tongjiazi_set.CORPUS.path
+    assert pooch.file_hash(str(archive)) == tongjiazi_set.CORPUS.sha256
     monkeypatch.setattr(GitHubFile, "fetch", lambda self: archive)
     loans = load_loans("tongjiazi")
     assert len(loans) > 12_000

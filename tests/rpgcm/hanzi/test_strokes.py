@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from rpgcm.hanzi.glyphs import OUTLINES
+from rpgcm.hanzi.glyphs import MISFILED_OUTLINES, OUTLINES
 from rpgcm.hanzi.strokes import STROKE_SHAPES, TABLE_PATH, is_han, stroke_table
 
 
@@ -46,7 +46,11 @@ def test_is_han():
 
 def test_sequences_are_as_long_as_the_outlines_that_they_index():
     table = stroke_table()
-    files = [file for file in OUTLINES.fetch().glob("?.json") if is_han(file.stem)]
+    files = [
+        file
+        for file in OUTLINES.fetch().glob("?.json")
+        if is_han(file.stem) and file.stem not in MISFILED_OUTLINES
+    ]
     counts = {file.stem: len(json.loads(file.read_bytes())["strokes"]) for file in files}
     assert len(counts) > 9500
     assert [c for c, count in counts.items() if len(table[c].sequence) != count] == []

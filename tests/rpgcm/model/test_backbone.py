@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from rpgcm.model.backbone import Backbone, start_from_bert
+from rpgcm.model.backbone import Backbone
+from rpgcm.model.piece_start import start_pieces_from_bert
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm.tokenization.vocabulary import code_points
 from runkit.errors import UserError
@@ -10,6 +11,7 @@ BERT = "google-bert/bert-base-chinese"
 BASE = [
     f"model.backbone={BERT}",
     "tokenizer=compact",
+    "model.pool_pieces=true",
     "model.hidden_size=768",
     "model.num_hidden_layers=12",
     "model.num_attention_heads=12",
@@ -22,8 +24,9 @@ def bert():
     return Backbone(BERT).load().eval()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fusion", ["dynamic", "concat"])
-def test_base_starts_as_its_backbone(assemble, bert, fusion):
+def test_base_of_pieces_starts_near_its_backbone(assemble, bert, fusion):
     run = assemble(*BASE, f"model.fusion={fusion}")
     ours, theirs = RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary), Backbone(BERT).tokenizer
     pair = ("三人行，必有我[MASK]焉。", "不知其可也。")
@@ -38,6 +41,7 @@ def test_base_starts_as_its_backbone(assemble, bert, fusion):
     assert run.module.training and all(module.training for module in assemble().module.modules())
 
 
+@pytest.mark.slow
 def test_the_papers_start_has_random_pieces_and_stretched_positions(assemble, bert):
     model = assemble(*BASE, "model.piece_start=random", "model.position_start=interpolate").model.rpgcm
     embeddings = bert.bert.embeddings
@@ -56,7 +60,7 @@ def test_pooled_pieces_are_fitted_to_their_characters_rows(assemble, small_bert)
     for pooled in ("true", "false"):
         run = assemble(f"model.pool_pieces={pooled}")
         vocabulary, counts = run.lexicon.vocabulary, run.corpus.character_counts
-        start_from_bert(run.model, vocabulary, bert, backbone.tokenizer, counts=counts)
+        start_pieces_from_bert(run.model, vocabulary, backbone.bert_weights(), counts=counts)
         pieces = run.model.rpgcm.embeddings.pieces.weight
         means = {
             c: pieces[vocabulary.piece_ids[vocabulary.encode(code_points(c))[0]]].mean(0) for c in counts

@@ -3,13 +3,13 @@ import torch
 from torchvision.models import resnet18
 
 from rpgcm.model.glyph import GlyphEncoder
-from workbench.preparation import resnet_weights
+from rpgcm.model.resnet_weights import resnet_weights
 
 
 @pytest.fixture
-def glyph(run):
+def glyph(piece_run):
     encoder = GlyphEncoder(100)
-    encoder.images.copy_(torch.from_numpy(run.lexicon.images[:100]))
+    encoder.images.copy_(torch.from_numpy(piece_run.lexicon.images[:100]))
     encoder.load_resnet18(resnet_weights("timm/resnet18.a1_in1k"))
     return encoder
 
@@ -67,9 +67,9 @@ def test_the_table_follows_the_weights(glyph, fused):
         torch.testing.assert_close(glyph(ids), before)
 
 
-def test_every_token_has_eighteen_slots_in_step_with_it(run, tokenizer):
-    lexicon = run.lexicon
-    ids = tokenizer("a1，情樂", add_special_tokens=False)["input_ids"]
+def test_every_token_has_eighteen_slots_in_step_with_it(piece_run, piece_tokenizer):
+    lexicon = piece_run.lexicon
+    ids = piece_tokenizer("a1，情樂", add_special_tokens=False)["input_ids"]
     slots = [[lexicon.pinyin_symbols[s] for s in row] for row in lexicon.slots[lexicon.reading_ids[ids]]]
     assert slots[:3] == [["-"] * 18] * 3
     assert slots[3] == slots[4] and slots[3][:3] == ["q_", "_ing", "2"] and slots[3][-1] == "-"

@@ -69,7 +69,7 @@ def test_validation_scores_the_same_han_characters_in_every_run(assemble, run):
 
 def test_characters_are_common_rare_or_traditional(run, tokenizer):
     kinds = character_kinds(run.lexicon.vocabulary)
-    assert len(kinds) == run.model.config.num_characters
+    assert len(kinds) == run.lexicon.vocabulary.num_classes
     once = max(
         c for c, n in run.corpus.character_counts.items() if n == 1 and is_han(c) and simplified(c) == c
     )
@@ -88,8 +88,8 @@ def test_validation_scores_each_kind_and_each_loan_twice(assemble):
 
     # A head that always says one of the originals finds that loan, and is right for that character alone.
     favourite = int(masked.labels["loan"][:, 0, 0].min())
-    run.model.head.decoder.weight.data.zero_()
-    run.model.head.decoder.bias.data.zero_()[favourite] = 9
+    run.model.network.head.norm.weight.data.zero_()
+    run.model.decoder.bias.data.zero_()[favourite] = 9
     with torch.no_grad():
         for index in range(len(validation)):
             module.validation_step(validation[index], index)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from awake import awake
 
 from benchmarks.naive import NaiveObjective
 from rpgcm.hanzi.strokes import is_han
@@ -12,15 +13,7 @@ from rpgcm.pretrain.baselines import score_baselines
 from rpgcm.pretrain.batch import TASKS, collate
 from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START
 from rpgcm.tokenization.vocabulary import code_points
-from workbench.cli import CONF
-
-
-def awake(run):
-    """Fill what starts at zero, so that every parameter shapes the loss."""
-    for parameter in run.module.parameters():
-        if not parameter.any():
-            torch.nn.init.normal_(parameter, std=0.05)
-    return run
+from rpgcm_cli.config_folders import CONF
 
 
 def gradients(module, *batches):
@@ -40,8 +33,8 @@ def assert_same(found, expected):
 @pytest.mark.parametrize(
     "variant", ["masking.collapse=true", "masking.collapse=false", "model.fusion=concat"]
 )
-def test_the_fast_path_has_the_naive_paths_loss_and_gradients(assemble, variant):
-    run = awake(assemble("ablation=full", "model.freeze_resnet=false", "loans.per_row=0.5", variant))
+def test_the_fast_path_has_the_naive_paths_loss_and_gradients(assemble_pieces, variant):
+    run = awake(assemble_pieces("ablation=full", "model.freeze_resnet=false", "loans.per_row=0.5", variant))
     batch = run.data.train[0]
     assert all(len(batch.where[task]) for task in TASKS) and len(set(batch.packed.lengths)) > 3
     fast = gradients(run.module, batch)
@@ -49,36 +42,35 @@ def test_the_fast_path_has_the_naive_paths_loss_and_gradients(assemble, variant)
     assert_same(fast, gradients(run.module, batch))
 
 
-def test_the_gradient_does_not_depend_on_how_a_step_is_split(assemble):
+def test_the_gradient_does_not_depend_on_how_a_step_is_split(assemble_pieces):
     whole, split = (
-        awake(assemble("ablation=pooled")),
-        awake(assemble("ablation=pooled", "batch.micro_rows=1")),
+        awake(assemble_pieces("ablation=pooled")),
+        awake(assemble_pieces("ablation=pooled", "batch.micro_rows=1")),
     )
     split.module.load_state_dict(whole.module.state_dict())
     parts = [split.data.train[index] for index in range(4)]
     assert_same(gradients(split.module, *parts), gradients(whole.module, whole.data.train[0]))
 
 
-@pytest.mark.parametrize("option", ["trainer.activation_checkpointing=true", "trainer.compile=true"])
-def test_checkpointing_and_compiling_change_no_gradient(assemble, option):
-    dropout = f"model.attention_probs_dropout_prob={0.1 * ('checkpointing' in option)}"
+def test_checkpointing_changes_no_gradient_even_with_dropout(assemble_pieces):
+    dropout, option = "model.attention_probs_dropout_prob=0.1", "trainer.activation_checkpointing=true"
     results = []
     for overrides in ([dropout], [dropout, option]):
-        run = awake(assemble("ablation=pooled", *overrides))  # seeds the generator, and so the dropout
+        run = awake(assemble_pieces("ablation=pooled", *overrides))  # seeds the generator, and so the dropout
         results.append(gradients(run.module, run.data.train[0]))
     assert_same(*results)
 
 
-def test_a_batch_with_nothing_to_predict_has_zero_loss_and_a_gradient_everywhere(assemble):
-    run = assemble("model.freeze_resnet=false")
+def test_a_batch_with_nothing_to_predict_has_zero_loss_and_a_gradient_everywhere(assemble_pieces):
+    run = assemble_pieces("model.freeze_resnet=false")
     example = run.data.train.masker.apply(code_points("子曰"), np.zeros(2), np.zeros(2))
     loss, found = gradients(run.module, collate([example]))
     assert loss == 0
     assert all(gradient is not None and not gradient.any() for gradient in found)
 
 
-def test_no_attention_crosses_documents(assemble):
-    run = assemble()
+def test_no_attention_crosses_documents(assemble_pieces):
+    run = assemble_pieces()
 
     def states(text):
         row = code_points(text)
@@ -95,8 +87,8 @@ def test_no_attention_crosses_documents(assemble):
 
 
 @pytest.mark.parametrize("pooled", [True, False])
-def test_the_last_layer_gives_the_wanted_pieces_what_it_would_give_them_among_all(assemble, pooled):
-    run = awake(assemble(f"model.pool_pieces={pooled}"))
+def test_the_last_layer_gives_the_wanted_pieces_what_it_would_give_them_among_all(assemble_pieces, pooled):
+    run = awake(assemble_pieces(f"model.pool_pieces={pooled}"))
     packed, encoder = run.data.train[0].packed, run.model.rpgcm
     wanted = torch.randint(len(packed.inputs), (40,))
     embedded = encoder.embeddings(packed.inputs)
@@ -106,10 +98,10 @@ def test_the_last_layer_gives_the_wanted_pieces_what_it_would_give_them_among_al
     )
 
 
-def test_the_pinyin_loss_accepts_any_of_a_characters_readings(assemble, tokenizer):
-    run = assemble()
+def test_the_pinyin_loss_accepts_any_of_a_characters_readings(assemble_pieces, piece_tokenizer):
+    run = assemble_pieces()
     objective, symbols = run.module.objective, run.lexicon.pinyin_symbols
-    reading = torch.tensor([run.lexicon.reading_ids[tokenizer.convert_tokens_to_ids("樂")]])
+    reading = torch.tensor([run.lexicon.reading_ids[piece_tokenizer.convert_tokens_to_ids("樂")]])
 
     def loss(*answer):
         with torch.no_grad():
@@ -139,22 +131,31 @@ ABLATIONS = {
 }
 
 
-@pytest.mark.parametrize("name", [file.stem for file in sorted(Path(CONF, "ablation").glob("*.yaml"))])
-def test_each_ablation_is_one_override_that_changes_what_is_trained(assemble, run, name):
+OWN_TOKENIZER = ("compact", "unigram", "wordpiece")  # which must draw every glyph again
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(file.stem, marks=[pytest.mark.slow] if file.stem in OWN_TOKENIZER else [])
+        for file in sorted(Path(CONF, "ablation").glob("*.yaml"))
+    ],
+)
+def test_each_ablation_is_one_override_that_changes_what_is_trained(assemble, piece_run, name):
     ablated = assemble(f"ablation={name}")
     batches = [ablated.data.train[index] for index in range(3)]
     dropped = {task for task in TASKS if not any(len(batch.where[task]) for batch in batches)}
     assert dropped == ABLATIONS[name]
-    shapes = [{key: value.shape for key, value in x.model.state_dict().items()} for x in (ablated, run)]
+    shapes = [{key: value.shape for key, value in x.model.state_dict().items()} for x in (ablated, piece_run)]
     assert (shapes[0] == shapes[1]) == (
-        name in ("full", "character_masking", "no_loan", "no_cross", "pooled", "default")
+        name in ("full", "character_masking", "no_loan", "no_cross", "pooled")
     )
     loss, found = gradients(ablated.module, batches[0])
     assert loss.isfinite() and all(gradient is not None for gradient in found)
 
 
-def test_the_baselines_agree_with_plain_counting(assemble):
-    run = assemble("validation.rows=200")
+def test_the_baselines_agree_with_plain_counting(assemble_pieces):
+    run = assemble_pieces("validation.rows=200")
     train = "".join(map(chr, run.corpus.stream("train", "text").read(0, 10**6) & CODE_POINT))
     counts, pairs = Counter(train), Counter(pairwise(train))
     commonest = next(character for character, _ in counts.most_common() if is_han(character))

@@ -11,13 +11,13 @@ from rpgcm.tasks.encoding import encode
 from rpgcm.tasks.network import Card, TaskNetwork
 from rpgcm.tasks.task import Example
 from rpgcm.tasks.windows import cut_windows
-from runkit.classifying import predict
 from runkit.errors import UserError
+from runkit.train.classifying import predict
 
 CPU = torch.device("cpu")
 
 
-@pytest.fixture(scope="module", params=["small_bert", "small_rpgcm"])
+@pytest.fixture(scope="module", params=["small_bert", "small_rpgcm", "small_piece_rpgcm"])
 def encoder(request):
     return Encoder(request.getfixturevalue(request.param))
 

@@ -11,7 +11,7 @@ from rpgcm.tasks.replies import write_answer
 from rpgcm.tasks.shots import choose_shots
 from rpgcm.tasks.task import Example, Task
 from runkit.errors import UserError
-from runkit.scores import measure
+from runkit.metrics.scores import measure
 
 TRAIN = [Example(f"文{n}", "abc"[n % 3], f"group {n // 2}") for n in range(60)]
 

@@ -37,32 +37,32 @@ any_text = st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max
 @settings(max_examples=500)
 @given(any_text)
 @example("情\u0301情<情2>\x01\u0300")
-def test_any_text_round_trips_and_every_token_knows_its_character(tokenizer, text):
-    encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
-    assert tokenizer.decode(encoded["input_ids"]) == text
+def test_any_text_round_trips_and_every_token_knows_its_character(piece_tokenizer, text):
+    encoded = piece_tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    assert piece_tokenizer.decode(encoded["input_ids"]) == text
     assert UNK not in encoded["input_ids"]
 
-    tokens, counts = tokenizer.vocabulary.encode(code_points(text))
+    tokens, counts = piece_tokenizer.vocabulary.encode(code_points(text))
     owners = np.repeat(np.arange(len(text)), counts).tolist()
     assert encoded["input_ids"] == tokens.tolist()
     assert encoded["offset_mapping"] == [(owner, owner + 1) for owner in owners]
     assert encoded.word_ids() == owners
-    assert tokenizer.vocabulary.starts[tokens].sum() == len(text)
+    assert piece_tokenizer.vocabulary.starts[tokens].sum() == len(text)
 
 
-def test_a_character_is_its_radicals(tokenizer):
-    assert tokenizer.tokenize("情人") == ["情", "<情2>", "人"]
-    heart, green, whole = tokenizer.vocabulary.piece_ids[
-        tokenizer.convert_tokens_to_ids(["情", "<情2>", "青"])
+def test_a_character_is_its_radicals(piece_tokenizer):
+    assert piece_tokenizer.tokenize("情人") == ["情", "<情2>", "人"]
+    heart, green, whole = piece_tokenizer.vocabulary.piece_ids[
+        piece_tokenizer.convert_tokens_to_ids(["情", "<情2>", "青"])
     ]
     assert green == whole != heart
 
 
-def test_pairs_padding_and_truncation(tokenizer):
-    batch = tokenizer(
+def test_pairs_padding_and_truncation(piece_tokenizer):
+    batch = piece_tokenizer(
         ["人人", "人"], ["情", "情情情情"], padding=True, truncation="only_second", max_length=9
     )
-    assert [tokenizer.decode(ids) for ids in batch["input_ids"]] == [
+    assert [piece_tokenizer.decode(ids) for ids in batch["input_ids"]] == [
         "[CLS]人人[SEP]情[SEP][PAD][PAD]",
         "[CLS]人[SEP]情情情[SEP]",
     ]
@@ -70,25 +70,25 @@ def test_pairs_padding_and_truncation(tokenizer):
     assert batch["attention_mask"][0] == [1] * 7 + [0] * 2
 
 
-def test_a_saved_tokenizer_survives_being_loaded_and_saved_again(tokenizer, tmp_path):
-    tokenizer.save_pretrained(tmp_path / "first")
+def test_a_saved_tokenizer_survives_being_loaded_and_saved_again(piece_tokenizer, tmp_path):
+    piece_tokenizer.save_pretrained(tmp_path / "first")
     loaded = RpgcmTokenizer.from_pretrained(tmp_path / "first")
     shutil.rmtree(tmp_path / "first")
     loaded.save_pretrained(tmp_path / "second")
     again = RpgcmTokenizer.from_pretrained(tmp_path / "second")
-    assert again("學而時習之😀") == tokenizer("學而時習之😀")
-    assert again.vocabulary == tokenizer.vocabulary
+    assert again("學而時習之😀") == piece_tokenizer("學而時習之😀")
+    assert again.vocabulary == piece_tokenizer.vocabulary
     assert str(tmp_path) not in (tmp_path / "second" / "tokenizer_config.json").read_text()
 
 
-def test_a_vocabulary_from_a_newer_release_is_refused(tokenizer, tmp_path):
+def test_a_vocabulary_from_a_newer_release_is_refused(piece_tokenizer, tmp_path):
     (tmp_path / "vocabulary.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(UserError, match="format version 2"):
-        tokenizer.vocabulary.load(tmp_path / "vocabulary.json")
+        piece_tokenizer.vocabulary.load(tmp_path / "vocabulary.json")
 
 
-@pytest.mark.parametrize("name", ["classical-modern", "kanripo"])
-def test_coverage_of_corpora_that_the_tokenizer_has_not_seen(tokenizer, run, shared_data, name):
+@pytest.mark.parametrize("name", [pytest.param("classical-modern", marks=pytest.mark.long), "kanripo"])
+def test_coverage_of_corpora_that_the_tokenizer_has_not_seen(piece_tokenizer, piece_run, shared_data, name):
     if name == "kanripo":
         files = [file.read_bytes() for file in sorted((shared_data / name).glob("*/*.txt"))]
     else:
@@ -97,16 +97,16 @@ def test_coverage_of_corpora_that_the_tokenizer_has_not_seen(tokenizer, run, sha
     texts = [content.decode() for content in files]
     for start in range(0, len(texts), 256):
         chunk = texts[start : start + 256]
-        ids = tokenizer(chunk, add_special_tokens=False, verbose=False)["input_ids"]
+        ids = piece_tokenizer(chunk, add_special_tokens=False, verbose=False)["input_ids"]
         assert not any(UNK in row for row in ids)
-        assert tokenizer.batch_decode(ids) == chunk
+        assert piece_tokenizer.batch_decode(ids) == chunk
 
-    vocabulary = tokenizer.vocabulary
+    vocabulary = piece_tokenizer.vocabulary
     points, counts = np.unique(code_points("".join(texts)), return_counts=True)
     han = np.array([is_han(chr(point)) for point in points])
     ids = vocabulary.character_ids(points)
     has_strokes = np.array([bool(vocabulary.spellings.get(chr(point))) for point in points])
-    covered = (ids >= FIRST_CHARACTER) & has_strokes & (run.lexicon.glyph_ids[ids] != HIDDEN)
+    covered = (ids >= FIRST_CHARACTER) & has_strokes & (piece_run.lexicon.glyph_ids[ids] != HIDDEN)
     share = counts[han & covered].sum() / counts[han].sum()
     print(f"{name}: {share:.4%} of {counts[han].sum():,} Han tokens have strokes and a glyph")
     assert share >= 0.999

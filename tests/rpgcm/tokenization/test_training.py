@@ -8,8 +8,8 @@ from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, UNK, code_points, str
 
 
 @pytest.mark.parametrize("method", ["bpe", "wordpiece", "unigram"])
-def test_pieces_spell_each_character_and_tell_all_apart(run, method):
-    vocabulary = train_vocabulary(run.corpus.character_counts, size=3000, method=method)
+def test_pieces_spell_each_character_and_tell_all_apart(piece_run, method):
+    vocabulary = train_vocabulary(piece_run.corpus.character_counts, size=3000, method=method)
     spelled = {character: pieces for character, pieces in vocabulary.spellings.items() if pieces}
     assert len(spelled) > 25_000
     for character, pieces in spelled.items():
@@ -26,14 +26,14 @@ def test_colliding_characters_are_numbered_from_the_commonest():
     assert ["".join(spellings[character]) for character in "入人八"] == ["sl", "sl2", "sl3"]
 
 
-def test_compact_is_about_one_piece_a_character_and_radical_more(run):
-    counts = run.corpus.character_counts
+def test_compact_is_about_one_piece_a_character_and_radical_more(piece_run):
+    counts = piece_run.corpus.character_counts
 
     def pieces_per_character(vocabulary):
         return sum(n * max(len(vocabulary.spellings[c]), 1) for c, n in counts.items()) / sum(counts.values())
 
     assert pieces_per_character(train_vocabulary(counts, size=12_000, weighting="tokens")) < 1.01
-    assert 1.1 < pieces_per_character(run.lexicon.vocabulary) < 1.5
+    assert 1.1 < pieces_per_character(piece_run.lexicon.vocabulary) < 1.5
 
 
 def test_the_head_covers_the_corpus_and_the_backbone_and_no_more():
@@ -45,8 +45,8 @@ def test_the_head_covers_the_corpus_and_the_backbone_and_no_more():
     ]
 
 
-def test_bpe_learns_the_same_pieces_every_time(run):
-    assert train_vocabulary(run.corpus.character_counts, size=5000) == run.lexicon.vocabulary
+def test_bpe_learns_the_same_pieces_every_time(piece_run):
+    assert train_vocabulary(piece_run.corpus.character_counts, size=5000) == piece_run.lexicon.vocabulary
 
 
 def test_a_smaller_head_keeps_the_commonest_and_the_rest_can_still_be_read():

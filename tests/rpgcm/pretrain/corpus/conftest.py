@@ -27,7 +27,9 @@ def stored():
     def read(corpus, split="train", category="text"):
         stream = corpus.stream(split, category)
         values = stream.read(0, len(stream)).tolist()
-        return "".join("\n" * (v >= DOCUMENT_START) + chr(v & CODE_POINT) for v in values).split("\n")[1:]
+        return "".join(("\n" if v >= DOCUMENT_START else "") + chr(v & CODE_POINT) for v in values).split(
+            "\n"
+        )[1:]
 
     return read
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from opencc import OpenCC
 
+from rpgcm.hanzi.variants import search_form
 from rpgcm.pretrain.corpus import (
     DOCUMENT_START,
     WORD_START,
@@ -21,6 +22,7 @@ from rpgcm.pretrain.corpus import (
     spool,
     store,
 )
+from rpgcm.pretrain.corpus.overlap import passage_hashes, without_shared
 from rpgcm.pretrain.corpus.parallel import ordered_map
 from runkit.errors import UserError
 
@@ -36,7 +38,9 @@ def test_copies_are_dropped_before_the_split(passages, records, prepare, stored)
     path = records([*passages, *passages[:20], *edited, *reset, "no Han"])
     corpus = prepare(path, heldout=0.3)
     train, heldout = stored(corpus), stored(corpus, "heldout")
-    assert sorted(train + heldout) == sorted(passages)
+    assert set(heldout) < set(passages) and len(set(train + heldout)) == len(train + heldout)
+    assert all(any(text in passage for passage in passages) for text in train)  # Mencius repeats a sentence
+    assert len(set(train + heldout) & set(passages)) >= len(passages) - 2
     assert 60 < len(heldout) < 120
     dropped = {reason: tally["documents"] for reason, tally in corpus.stats["dropped"].items()}
     assert dropped == {"exact_duplicate": 20, "near_duplicate": 100, "no_han": 1}
@@ -44,6 +48,42 @@ def test_copies_are_dropped_before_the_split(passages, records, prepare, stored)
     assert corpus.character_counts == Counter("".join(train))
     assert len(stored(prepare(path, deduplicate="exact"))) == 400
     assert len(stored(prepare(path, deduplicate="none"))) == 420
+
+
+def runs(documents):
+    texts = (search_form(text.replace("。", "").replace("，", "")) for text in documents)
+    return {text[start : start + 20] for text in texts for start in range(len(text) - 19)}
+
+
+def test_a_book_beside_its_chapters_in_another_script_leaks_nothing(passages, write, prepare, stored):
+    folder = write("texts/book.txt", "\n".join(passages)).parent
+    for start in range(0, len(passages), 7):
+        chapter = "\n".join(passages[start : start + 7])
+        write(f"texts/{start}.txt", OpenCC("t2s").convert(chapter).replace("。", "，"))
+    corpus = prepare(folder, heldout=0.25, max_document_characters=2000)
+    train, heldout = stored(corpus), stored(corpus, "heldout")
+    assert len(runs(heldout)) > 1000 and not runs(heldout) & runs(train)
+    assert len(runs(train + heldout) & runs(passages)) > 0.99 * len(runs(passages))
+    assert corpus.stats["kept"]["train"] == {"documents": len(train), "characters": len("".join(train))}
+    counted = [*corpus.stats["kept"].values(), *corpus.stats["dropped"].values()]
+    read = (
+        sum(tally["characters"] for tally in counted)
+        + corpus.stats["removed_characters"]["shared_with_heldout"]
+    )
+    assert read == 2 * len("".join(passages))
+
+
+def test_only_the_shared_passage_is_cut_from_a_document(passages):
+    poem, before, after = "白日依山盡，黃河入海流。欲窮千里目，更上一層樓。", passages[0], passages[1]
+    heldout = passage_hashes([["登鹳雀楼", "白日依山尽黄河入海流欲穷千里目更上一层楼"]])
+    documents = [before + poem + after, poem[:12], poem[12:], f"诗云{poem}"]
+    assert without_shared(documents, heldout) == [before, after, poem[:12], poem[12:]]
+
+
+def test_a_short_book_and_its_chapters_are_not_all_held_out(passages, records, prepare, stored):
+    for start in range(0, 15, 3):  # among these, the book's hash is sometimes the lowest
+        chapters = passages[start : start + 3]
+        assert stored(prepare(records(["".join(chapters), *chapters]), heldout=0.02))
 
 
 def test_signatures_estimate_jaccard_similarity(passages):

@@ -2,11 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpgcm.pretrain.corpus.cleaning import cut, documents
+from closeread.passages import cut
+from rpgcm.pretrain.corpus.cleaning import documents
 
 
 def texts(lines, size):
-    return [document for _, document in documents(lines, size)]
+    return [document.text for document in documents(lines, size) if document.text]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,27 @@ def texts(lines, size):
 )
 def test_cleaning(lines, document):
     assert texts(lines, 100) == [document]
+
+
+@pytest.mark.parametrize(
+    ("lines", "text", "dropped"),
+    [
+        (
+            ["子<style>p{}</style>曰<SCRIPT src='a'>", "var 名 = 1<2", "</script >学"],
+            "子曰学",
+            {"scripts": 55},
+        ),
+        (["写<script>标签", "即可"], "写标签即可", {"markup": 8}),
+        (
+            ["子曰学而时习之".encode("gbk").decode(errors="replace"), "不亦\ufffd乎"],
+            "不亦\ufffd乎",
+            {"garbled": 9},
+        ),
+        (["锟斤拷锟斤拷时习之"], "", {"garbled": 9}),
+    ],
+)
+def test_what_is_not_text_is_dropped_and_counted(lines, text, dropped):
+    assert list(documents(lines, 100)) == [((0, 0), text, dropped)]
 
 
 def test_long_texts_are_cut_at_paragraphs_then_sentences():
@@ -45,8 +67,14 @@ def test_documents_are_single_lines_within_the_size(lines, size):
         document.encode()
 
 
-@given(st.lists(st.text("子曰。，」 a")), st.integers(1, 9))
-def test_a_text_can_be_taken_up_at_any_document(lines, size):
+LINES = st.lists(
+    st.lists(st.sampled_from([*"子曰。，」 a\ufffd", "<b>", "<style>", "</style>"])).map("".join)
+)
+
+
+@given(LINES, st.integers(1, 9))
+def test_a_text_can_be_taken_up_after_any_document(lines, size):
     whole = list(documents(lines, size))
-    for number, (place, _) in enumerate(whole):
-        assert list(documents(lines, size, place)) == whole[number:]
+    for number, document in enumerate(whole):
+        again = list(documents(lines, size, document.place))
+        assert again[0].text == document.text and again[1:] == whole[number + 1 :]

@@ -1,5 +1,6 @@
 import json
 from itertools import accumulate
+from types import SimpleNamespace
 
 import huggingface_hub.constants
 import numpy as np
@@ -9,13 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import BertTokenizer
 
-from rpgcm.pretrain.corpus import CODE_POINT, WORD_START, CorpusSpec, reading
+from rpgcm.pretrain.corpus import CODE_POINT, WORD_START, CorpusSpec, reading, segmenters
 from rpgcm.pretrain.corpus.segmenters import encode, load_segmenter
 from runkit.errors import UserError
 
 
 def words(values):
-    return "".join("|" * bool(v & WORD_START) + chr(v & CODE_POINT) for v in values.tolist()).split("|")[1:]
+    return "".join(("|" if v & WORD_START else "") + chr(v & CODE_POINT) for v in values.tolist()).split("|")[
+        1:
+    ]
 
 
 def test_jieba_words_keep_their_place_after_spaces(write, prepare):
@@ -36,6 +39,20 @@ def test_characters_that_a_segmenter_drops_do_not_shift_later_words():
 def test_encoding_keeps_every_character(documents):
     values = encode(documents, lambda pieces: [list(piece) for piece in pieces])
     assert "".join(map(chr, values & CODE_POINT)) == "".join(documents)
+
+
+def test_the_time_that_segmenting_takes_is_estimated(passages, write, prepare, monkeypatch, caplog):
+    clock = SimpleNamespace(now=0)
+
+    def slow(pieces):
+        clock.now += 3.6 * sum(map(len, pieces))
+        return [[piece] for piece in pieces]
+
+    caplog.set_level("INFO")
+    monkeypatch.setattr(segmenters, "_jieba", lambda: slow)
+    monkeypatch.setattr(segmenters, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    prepare(write("a.txt", "".join(passages)[:3000]))
+    assert "Segmenting 3,000 characters takes about 3.00 core-hours: 180 minutes on 1 process" in caplog.text
 
 
 def test_ltp_perceptron_finds_the_treebanks_words(sentences, tmp_path, write):
@@ -124,5 +141,5 @@ def test_a_missing_ltp_model_says_how_to_get_it(write, prepare, tmp_path, monkey
     pytest.importorskip("ltp")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    with pytest.raises(UserError, match=r"LTP/small: .*data\.ltp_model=<folder>"):
+    with pytest.raises(UserError, match=r"LTP/legacy: .*data\.ltp_model=<folder>"):
         prepare(write("a.txt", "子曰"), segmenter="ltp")

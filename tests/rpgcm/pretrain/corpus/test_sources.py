@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from rpgcm.pretrain.corpus import CorpusSpec, fetch_sources, find_corpus, prepare_corpus, reading, spool
 from runkit.errors import UserError
-from runkit.git_assets import GitFolder
+from runkit.files.git_assets import GitFolder
 
 CONFIGS = Path(__file__).resolve().parents[4] / "conf" / "data"
 PAPER_MIX = {

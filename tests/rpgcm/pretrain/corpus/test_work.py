@@ -17,7 +17,6 @@ from rpgcm.pretrain.corpus import (
     CorpusSpec,
     cleaning,
     duplicates,
-    fates,
     find_corpus,
     joining,
     prepare_corpus,
@@ -25,6 +24,7 @@ from rpgcm.pretrain.corpus import (
     reading,
     segments,
     spool,
+    statuses,
     store,
 )
 from runkit.errors import UserError
@@ -56,7 +56,7 @@ def spec(passages, write, monkeypatch):
     monkeypatch.setattr(spool, "COMMIT_BATCHES", 2)
     monkeypatch.setattr(joining, "COMMIT_BATCHES", 3)
     monkeypatch.setattr(store, "SHARD_CHARACTERS", 1000)
-    monkeypatch.setattr(fates, "BANDS", spool.BANDS[:4])
+    monkeypatch.setattr(statuses, "BANDS", spool.BANDS[:4])
     long = write("long.txt", "\n".join([*passages[:20], "".join(passages[20:40]), "no Han " * 200]))
     texts = [*passages[40:60], *passages[40:45], *(text[1:] for text in passages[:9]), *passages[60:90]]
     for part in range(2):
@@ -78,7 +78,7 @@ def calls(tmp_path, monkeypatch):
             file.write(b".")
         return function(*arguments)
 
-    watched = {"clean_line": cleaning, "signatures": duplicates, "repeats": fates, "encode": segments}
+    watched = {"clean_line": cleaning, "signatures": duplicates, "repeats": statuses, "encode": segments}
     for name, module in watched.items():
         monkeypatch.setattr(module, name, partial(counted, name, getattr(module, name)))
 
@@ -108,7 +108,7 @@ def check(spec, unbroken):
     def check_corpus():
         folder = find_corpus(spec).folder
         assert contents(folder) == unbroken[0]
-        assert [path for path in folder.parent.iterdir() if path.suffix != ".lock"] == [folder]
+        assert [path for path in folder.parent.iterdir() if path.suffix != ".lease"] == [folder]
 
     return check_corpus
 
@@ -164,6 +164,7 @@ def killed_at(change, spec):
     prepare_corpus(spec)
 
 
+@pytest.mark.slow
 def test_a_killed_run_redoes_little(spec, unbroken, calls, check, tmp_path, monkeypatch):
     allowed = {"clean_line": 20, "signatures": 2, "repeats": 1, "encode": 2}  # two batches, a pass, a batch
     for number, change in enumerate(range(60, 10_000, 61)):
@@ -212,10 +213,10 @@ def test_a_full_disk_is_one_line_and_keeps_the_work(stage, spec, unbroken, calls
     check()
 
 
-@pytest.mark.parametrize("name", ["spool/text", "spool/journal.json", "fates.npz", "segments/000000.npz"])
+@pytest.mark.parametrize("name", ["spool/text", "spool/journal.json", "statuses.npz", "segments/000000.npz"])
 def test_damaged_work_is_named(name, spec, cache_folder):
     prepare_share(spec, 0, 2)
     (path,) = cache_folder.glob(f"corpora/*/{name}")
     path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(UserError, match=f"{name}: damaged: delete .*work-v1 and"):
+    with pytest.raises(UserError, match=f"{name}: damaged: delete .*work-v2 and"):
         prepare_corpus(spec)

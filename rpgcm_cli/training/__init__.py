@@ -1,0 +1,1 @@
+"""The runs that train a model, and what they share."""

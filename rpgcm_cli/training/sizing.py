@@ -1,0 +1,111 @@
+"""How large a pretraining run is, worked out before it starts and without downloading anything."""
+
+import logging
+from dataclasses import replace
+
+from rpgcm.pretrain.corpus import Corpus, find_corpus
+from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters, sequence_length, workload
+from rpgcm.pretrain.rows import TrainingRows, row_stride
+from rpgcm_cli.schemas.pretrain import TrainConfig
+from rpgcm_cli.training.plan import corpus_spec, model_config
+from runkit.distributed.footprint import GIB, Footprint, footprint
+from runkit.distributed.layout import Layout, intended_layouts
+from runkit.distributed.machine import available_bytes
+from runkit.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_TOKENS_PER_CHARACTER = {"types": 1.3, "tokens": 1.05}  # by `tokenizer.weighting`
+_STRATEGIES = ("ddp", "fsdp2", "zero2", "zero3", "zero2_offload", "zero3_offload")
+
+
+def needed_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> Footprint:
+    """Until the corpus has been prepared, its documents are taken to fill whole rows."""
+    batch = config.batch.on(layout.ranks)
+    tokens = 1 if config.model.pool_pieces else _tokens_per_character(config)
+    sequence: float = batch.length
+    if corpus:
+        rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
+        sequence = sequence_length(rows, batch.rows_at_once)
+    work = workload(
+        model_config(config, TYPICAL_SIZES),
+        layout,
+        positions=batch.rows_at_once * batch.length * tokens,
+        sequence=sequence * tokens,
+        checkpointing=config.trainer.activation_checkpointing,
+        freeze_resnet=config.model.freeze_resnet,
+    )
+    return footprint(work, layout)
+
+
+def check_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:
+    needed = needed_memory(config, layout, corpus).device
+    gpu = layout.accelerator == "cuda"
+    needed *= 1 if gpu else layout.devices
+    if needed > (free := available_bytes(layout.accelerator)):
+        raise UserError(
+            f"{config.name} needs about {needed / GIB:.0f} GiB and {'a GPU' if gpu else 'this machine'} has "
+            f"{free / GIB:.0f} GiB free. Try trainer.activation_checkpointing=true, batch.micro_rows=1, "
+            "a shorter batch.length or a smaller experiment; trainer.check_memory=false skips this check."
+        )
+
+
+def dry_run(config: TrainConfig) -> dict[str, float]:
+    """Print the plan."""
+    trainer, layouts = config.trainer, intended_layouts(**config.trainer.placement)
+    corpus = find_corpus(corpus_spec(config))
+    ranks = layouts[0].ranks
+    batch = config.batch.on(ranks)
+    characters = trainer.max_steps * batch.rows * row_stride(batch.length)
+    plan: dict[str, float] = {
+        "parameters": count_parameters(model_config(config, TYPICAL_SIZES)),
+        "steps": trainer.max_steps,
+        "tokens": round(characters * _tokens_per_character(config)),
+    }
+    lines = {
+        "parameters": f"about {plan['parameters'] / 1e6:,.1f}M",
+        "steps": f"{trainer.max_steps:,}",
+        "a step": f"{batch.rows} rows of {batch.length:,} characters = {ranks} ranks x "
+        f"{batch.accumulation(ranks)} micro-batches x {batch.rows_at_once} rows",
+        "tokens": f"about {plan['tokens']:,} ({characters:,} characters)",
+        "corpus": "not prepared yet: rpgcm-prepare job=tokenizer, with the same overrides",
+        "checkpoints": f"{trainer.keep_checkpoints} of up to {12 * plan['parameters'] / GIB:.1f} GiB, "
+        "and room for three more",
+    }
+    if corpus:
+        size = sum(len(corpus.stream("train", category)) for category in corpus.categories)
+        lines["corpus"] = f"{size:,} characters, read {characters / size:,.1f} times"
+    for layout in layouts:
+        needed = needed_memory(config, layout, corpus)
+        plan[f"{layout.accelerator}_gib"] = needed.device / GIB
+        where = "each GPU" if layout.accelerator == "cuda" else "each CPU rank"
+        host = f", and {needed.offloaded / GIB:.1f} GiB of its host's" if needed.offloaded else ""
+        lines[where] = f"about {needed.device / GIB:.1f} GiB{host} ({layout})"
+    log.info("%s: a dry run", config.name)
+    for label, text in lines.items():
+        log.info("  %-14s %s", label, text)
+    if layouts[0].accelerator == "cuda":
+        _show_alternatives(config, layouts[0], corpus)
+    return plan
+
+
+def _tokens_per_character(config: TrainConfig) -> float:
+    if config.model.by_character or config.tokenizer.method == "characters":
+        return 1
+    return _TOKENS_PER_CHARACTER[config.tokenizer.weighting]
+
+
+def _show_alternatives(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:
+    log.info("\nGiB on each of %d GPUs, without and with trainer.activation_checkpointing:", layout.ranks)
+    variants = [
+        config.model_copy(
+            update={"trainer": config.trainer.model_copy(update={"activation_checkpointing": on})}
+        )
+        for on in (False, True)
+    ]
+    for preset in _STRATEGIES:
+        if (preset, layout.precision) == ("fsdp2", "16-mixed"):
+            continue
+        other = replace(layout, strategy=preset.removesuffix("_offload"), offload=preset.endswith("_offload"))
+        needs = (needed_memory(variant, other, corpus).device / GIB for variant in variants)
+        log.info("  trainer=%-14s %6.1f %6.1f", preset, *needs)

@@ -1,0 +1,1 @@
+"""Reading users' files, fetching assets, and the cache."""

@@ -1,0 +1,1 @@
+"""Metrics, their intervals, paired tests, and tables of them."""

@@ -1,0 +1,1 @@
+"""A run's folder and loggers, and several runs side by side."""

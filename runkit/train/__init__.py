@@ -1,0 +1,1 @@
+"""The training loop: the Lightning module, batches, checkpoints and progress."""

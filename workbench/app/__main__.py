@@ -1,3 +1,0 @@
-from workbench.cli import app
-
-app()
