@@ -1,8 +1,8 @@
 """How good a builder's questions are, by two passes of a model that never sees their keys.
 
 A question is sound if the model, given all of it, chooses the key and finds no flaw. It is guessable if the
-model finds the key from the options alone, or if their lengths point to it. Do not ask the model that made
-the questions. After the builder's run_dir, the arguments are `llm` keys:
+model finds the key from the options alone, or if their lengths or words point to it. Do not ask the model
+that made the questions. After the builder's run_dir, the arguments are `llm` keys:
 
     python -m benchmarks.questions sound outputs/hrbench llm.model=<name> llm.base_url=<url>
     python -m benchmarks.questions guess outputs/kristeva llm.model=<name> llm.batch=guesses/
@@ -25,6 +25,7 @@ from closeread.llm import Asker, Rejection
 from closeread.questions import Question
 from closeread.reviews import QUESTIONS
 from closeread.sources import read_questions
+from hrtune.builder.quotes import coverage
 from rpgcm_cli.config import load_config
 from rpgcm_cli.llms import open_llm
 from runkit.errors import UserError
@@ -111,6 +112,7 @@ def guessing(questions: Sequence[Question], asker: Asker) -> str:
         "questions": lambda right: np.asarray(right.all(-1))
     }
     if _has_several(questions):
+        guesses["the most words in the sources"] = [*map(_by_words, questions)]
         scores["options"] = lambda right: right.mean(-1)
     rows = []
     for name, letters in guesses.items():
@@ -141,6 +143,15 @@ def _by_length(question: Question, longest: bool) -> str:
     lettered = sorted(zip(ascii_uppercase, question.options, strict=False), key=lambda pair: len(pair[1]))
     ranked = [letter for letter, _ in (reversed(lettered) if longest else lettered)]
     return "".join(ranked[: len(question.answer)])
+
+
+def _by_words(question: Question) -> str:
+    """It matches words and understands none. It too is told how many options are right."""
+    shares = {
+        letter: coverage(option, [question.passage])
+        for letter, option in zip(ascii_uppercase, question.options, strict=False)
+    }
+    return "".join(sorted(shares, key=lambda letter: -shares[letter])[: len(question.answer)])
 
 
 def _has_several(questions: Sequence[Question]) -> bool:

@@ -72,7 +72,7 @@ keys: # by the configs that have them, then by section; "" is the top level
     data: exclude max_questions
     split: dev test
   build-hrbench:
-    "": questions_per_paper
+    "": false_options questions_per_paper
     data: year year_table
     review: min_reliability min_reviewers
     similarity: options sources

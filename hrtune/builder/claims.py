@@ -25,7 +25,7 @@ class Option:
     argument: Argument
     sources: Sequence[str]  # that its chain cites by number
     quotes: Sequence[Quote] = ()  # where a conclusion's sources stand in the paper
-    replaces: str = ""  # a false option has the true claim that it was made from
+    replaces: str = ""  # a false option has the true claim that it was made from, which may be its own
     others: Sequence[str] = ()  # the claims that it may be shown with
 
     @property

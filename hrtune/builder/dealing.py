@@ -8,7 +8,7 @@ from itertools import combinations
 
 from hrtune.builder.claims import Option
 from hrtune.builder.forms import as_rows
-from hrtune.hrbench import HistoryQuestion
+from hrtune.hrbench import STEM, HistoryQuestion
 
 LETTERS = "ABCD"
 
@@ -21,6 +21,8 @@ class Draft:
     year: int | None
     sources: list[str]
     options: list[Option]
+    spare: Sequence[str] = ()  # the paper's other sources
+    stem: str = STEM
 
     def claims(self, but: int | None = None) -> list[str]:
         return [option.claim for place, option in enumerate(self.options) if place != but]
@@ -61,6 +63,6 @@ def deal(drafts: Sequence[Draft], earlier: Sequence[HistoryQuestion], seed: int)
             as_rows(option.steps, (letter, letter in answer)) for letter, option in options.items()
         )
         questions.append(
-            HistoryQuestion(tuple(draft.sources), claims, answer, chains, paper=draft.paper, year=draft.year)
+            HistoryQuestion(tuple(draft.sources), claims, answer, chains, draft.stem, draft.paper, draft.year)
         )
     return questions

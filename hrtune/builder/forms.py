@@ -64,6 +64,12 @@ class Guess(BaseModel):
     probability: Annotated[float, Field(ge=0, le=100)]
 
 
+class Gap(BaseModel):
+    analysis: str
+    follows: bool
+    steps: Annotated[list[Step], BeforeValidator(lambda steps: steps or [])] = []
+
+
 class Verdict(BaseModel):
     analysis: str
     verdict: Literal["keep", "revise", "reject"]

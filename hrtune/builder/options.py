@@ -13,8 +13,9 @@ from hrtune.builder.dealing import Draft, deal, true_counts
 from hrtune.builder.falsifying import falsify
 from hrtune.builder.forms import Argument, renumbered
 from hrtune.builder.papers import Paper
-from hrtune.builder.quotes import Finder, merge
+from hrtune.builder.quotes import Finder, Quote, merge
 from hrtune.builder.stages import CHECK_STAGE, TRUE_STAGE, WORK_STAGE, Build, Rules
+from hrtune.builder.withholding import ROUNDS, withhold
 from hrtune.hrbench import HistoryQuestion
 
 
@@ -25,13 +26,16 @@ class Made(NamedTuple):
 
 def estimate(papers: Sequence[Paper], rules: Rules) -> tuple[int, int]:
     """The calls if every first reply is usable, on average, and if every try is spent."""
+    if rules.false_options == "unsupported":  # a question has 0 to 3, and each is judged
+        usual, worst = 1.5, 3 * ROUNDS * rules.false_tries
+    else:  # three questions in four need some: four are written and rated, and 1 to 3 are checked
+        usual, worst = 7.5, 2 * OPTIONS * rules.false_tries + 3 * rules.check_tries
     calls = most = 0
     for paper in papers:
         parts = len(paper.parts(rules.part_characters))
-        # Three questions in four need false options: four are written and rated, and 1 to 3 are checked.
-        calls += parts * rounds(parts, rules) + wanted(rules) + round(7.5 * rules.questions)
+        calls += parts * rounds(parts, rules) + wanted(rules) + round(usual * rules.questions)
         most += parts * (rounds(parts, rules) + 1) * rules.true_tries + wanted(rules) * rules.check_tries
-        most += rules.questions * (2 * OPTIONS * rules.false_tries + 3 * rules.check_tries)
+        most += rules.questions * worst
     return calls, most
 
 
@@ -58,7 +62,11 @@ def make_questions(
         )
         for name, own in found.items()
     }
-    falsify(drafts, true_counts(drafts, earlier, build.seed), kept, build)
+    counts = true_counts(drafts, earlier, build.seed)
+    if build.rules.false_options == "unsupported":
+        drafts = withhold(drafts, counts, kept, build)
+    else:
+        falsify(drafts, counts, kept, build)
     failed = build.failed
     drafts = [draft for draft in drafts if draft.paper not in failed]
     for name in found:
@@ -102,8 +110,18 @@ def _drafts(paper: Paper, options: Sequence[Option], year: int | None, build: Bu
         for option in four:
             steps = renumbered(option.argument.steps, [next(numbers) for _ in option.quotes])
             own.append(Option(paper.name, Argument(claim=option.claim, steps=steps), sources))
-        drafts.append(Draft(paper.name, year, sources, own))
+        spare = [*map(finder.source, _unused_quotes(options, four))]
+        drafts.append(Draft(paper.name, year, sources, own, spare))
     return drafts
+
+
+def _unused_quotes(options: Sequence[Option], four: Sequence[Option]) -> list[Quote]:
+    """Those that overlap neither the question's own nor one another."""
+    used, unused = [quote for option in four for quote in option.quotes], list[Quote]()
+    for quote in (quote for option in options for quote in option.quotes):
+        if not any(map(quote.overlaps, [*used, *unused])):
+            unused.append(quote)
+    return unused
 
 
 def _shortfall(found: int, checked: int, questions: int) -> str:

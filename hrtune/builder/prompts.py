@@ -67,6 +67,20 @@ GUESS = """\
 
 只回复一个 JSON 对象：{"probability": 数字}"""
 
+GAP = f"""\
+你要审查历史推理测验中的一个选项。只凭下面的史料，能否得出这个观点？观点即使合乎史实，史料也未必足以证明它：\
+不要用你记得的史实去补足。细心的读者凭这些史料有理由得出它，就算能够得出。
+
+不能得出时，写一条推理链，通常一步即可：举出与观点最相关的史料，说明它们各自只证明了什么，结论指出还缺什么证据。
+
+{_CHAIN}
+
+只回复一个 JSON 对象，先在 analysis 中简要分析。能够得出时回复 {{"analysis": "……", "follows": true}}。\
+不能得出时的示例如下，它与这些史料无关：
+{{"analysis": "……", "follows": false, "steps": [{{"premises": [\
+{{"source": 1, "shows": "各地改设同样的郡级官职"}}, {{"source": 3, "shows": "政务由皇帝裁决"}}], \
+"conclusion": "所见都是行政上的措施，没有日常制度也被划一的证据"}}]}}"""
+
 _VERDICT = f"""\
 {_CHAIN}
 
@@ -106,6 +120,10 @@ def mislead(sources: Sequence[str], true: str, others: Sequence[str]) -> str:
 
 def guess(claim: str) -> str:
     return f"{GUESS}\n\n{_tagged('陈述', [claim])}"
+
+
+def gap(sources: Sequence[str], claim: str) -> str:
+    return f"{GAP}\n\n{_tagged('史料', [numbered_sources(sources)])}\n\n{_tagged('观点', [claim])}"
 
 
 def check(sources: Sequence[str], argument: Argument, is_true: bool) -> str:

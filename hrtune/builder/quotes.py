@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import pairwise
 
 from closeread.letters import letters, simplified
 from hrtune.builder.blocks import tidy
@@ -42,6 +43,12 @@ class Quote:
 def similarity(one: str, other: str) -> float:
     """The paper's measure, from 0 to 1."""
     return SequenceMatcher(None, one, other, autojunk=False).ratio()
+
+
+def coverage(claim: str, texts: Sequence[str]) -> float:
+    """The share of a claim's pairs of neighbouring letters that are in the texts."""
+    own, whole = _letters(claim), " ".join(map(_letters, texts))
+    return sum(one + other in whole for one, other in pairwise(own)) / max(len(own) - 1, 1)
 
 
 def is_scrappy(quotation: str) -> bool:

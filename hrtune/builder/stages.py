@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from closeread.ledger import FAILED, REASONS, Ledger
 from closeread.llm import Asker, Rejection
@@ -34,6 +34,7 @@ class Rules:
     """conf/build/hrbench.yaml has their meanings."""
 
     questions: int  # for each paper
+    false_options: Literal["unsupported", "contradicted"]
     part_characters: int
     option_similarity: float
     source_similarity: float

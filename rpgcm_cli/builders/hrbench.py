@@ -134,6 +134,7 @@ def _rules(config: BuildHrbenchConfig) -> Rules:
     similar, tries = config.similarity, config.tries
     return Rules(
         config.questions_per_paper,
+        config.false_options,
         config.data.part_characters,
         similar.options,
         similar.sources,

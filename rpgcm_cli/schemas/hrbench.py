@@ -40,6 +40,7 @@ class BuildHrbenchConfig(BuildConfig):
     llm: Llm
     data: Papers
     questions_per_paper: Annotated[int, Field(ge=1, le=10)]
+    false_options: Literal["unsupported", "contradicted"]
     similarity: Similarity
     tries: Tries
     review: Reviewing

@@ -16,9 +16,9 @@ QUESTIONS = [
 
 @pytest.fixture
 def ask(tmp_path):
-    def run(measure, model):
+    def run(measure, model, questions=QUESTIONS):
         with scripted_server(lambda call: json.dumps(model(call.prompt))) as server:
-            table = measure(QUESTIONS, Asker(Client(model="m", base_url=server.url, cache=tmp_path)))
+            table = measure(questions, Asker(Client(model="m", base_url=server.url, cache=tmp_path)))
         return table, [call.prompt for call in server.calls]
 
     return run
@@ -39,3 +39,12 @@ def test_guesses_see_only_the_options_and_are_set_beside_chance(ask):
     rows = [[cell.strip() for cell in row.split("|")[3:5]] for row in table.strip().split("\n")[2:]]
     assert [right for right, _ in rows] == ["55.0%", "100.0%", "0.0%"]
     assert all(chance.endswith("to 45.0%)") for _, chance in rows)
+
+
+def test_matching_words_with_the_sources_is_a_guess_too(ask):
+    options = ("盐铁官营", "太仓有粟", "京师多钱", "府库余财")
+    questions = [
+        Question(key, "何者成立？", options, key, "太仓之粟相因，府库余货财。") for key in ("BD", "D", "AB")
+    ]
+    table, _ = ask(guessing, lambda _: {"answer": "A"}, questions)
+    assert next(row for row in table.split("\n") if "most words" in row).split("|")[3].strip() == "66.7%"

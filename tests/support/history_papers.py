@@ -98,7 +98,7 @@ def scan(path, pages=2):
 def step(call):
     """Which of the builder's steps a call belongs to, if any."""
     openings = {"true": prompts.EXTRACT, "false": prompts.MISLEAD, "guess": prompts.GUESS}
-    openings["check"] = tuple(prompts.CHECK.values())
+    openings |= {"check": tuple(prompts.CHECK.values()), "gap": prompts.GAP}
     return next((name for name, text in openings.items() if asked(call).startswith(text)), None)
 
 
@@ -140,6 +140,8 @@ def historian(call):
             reply = {"viewpoints": viewpoints(call)}
         case "false":
             reply = refuted(FALSE + tagged(call, "原观点")[2:])
+        case "gap":
+            reply = {"analysis": "证据不足。", "follows": False, "steps": refuted("")["steps"]}
         case "guess":
             reply = {"probability": 50}
         case "check":

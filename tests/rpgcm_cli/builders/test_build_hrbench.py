@@ -36,6 +36,8 @@ from rpgcm_cli.config_folders import CONF
 from rpgcm_cli.recipes import run_recipe
 from runkit.errors import UserError, Waiting
 
+CONTRADICTED = "false_options=contradicted"
+
 
 class Job:
     """A folder of papers, and a server whose `model` a test may change."""
@@ -103,9 +105,9 @@ def job(tmp_path):
 
 def test_a_pdf_becomes_questions_that_share_no_option_and_whose_chains_cite_the_right_sources(job):
     typeset(job.papers / "甲.pdf")
-    estimate = job.run("dry_run=true", "questions_per_paper=4")
+    estimate = job.run("dry_run=true", "questions_per_paper=4", CONTRADICTED)
     assert not job.server.calls and not job.folder.exists()
-    metrics = job.run("questions_per_paper=4")
+    metrics = job.run("questions_per_paper=4", CONTRADICTED)
     assert estimate["estimate/calls"] == metrics["llm/calls"] == len(job.server.calls) == 3 + 18 + 2 * 12 + 6
     assert [metrics[f"true_{count}_n"] for count in (1, 2, 3, 4)] == [1] * 4
     assert json.loads((job.folder / "metrics.json").read_bytes()) == metrics
@@ -124,6 +126,85 @@ def test_a_pdf_becomes_questions_that_share_no_option_and_whose_chains_cite_the_
                 assert question.sources[premise.sources[0] - 1].startswith(premise.text[4:-3])
     with pytest.raises(UserError, match="questions_per_paper was 4"):
         job.run()
+
+
+def own_sources(job):
+    """The quotations from which the model drew each conclusion."""
+    found = (viewpoint for call in job.calls("true") for viewpoint in viewpoints(call))
+    return {viewpoint["claim"]: [source["quote"] for source in viewpoint["sources"]] for viewpoint in found}
+
+
+def missing(job, question):
+    """How many of its own sources each option is shown without."""
+    shown, own = "".join(question.sources), own_sources(job)
+    return [sum(quote not in shown for quote in own[option]) for option in question.options]
+
+
+def add_sayings(job, count):
+    """A paper whose quotations have no words in common."""
+    sayings = ["".join(chr(0x5200 + 20 * n + k) for k in range(14)) + "。" for n in range(count)]
+    (job.papers / "甲.md").write_text("\n\n".join([*paragraphs(sayings), WORK]), encoding="utf-8")
+
+
+@pytest.mark.parametrize(("quoted", "questions", "sources"), [(60, 4, 12), (12, 1, None)])
+def test_a_false_option_is_a_conclusion_that_lacks_one_source(job, quoted, questions, sources):
+    add_sayings(job, quoted)  # of 12, the question uses all, so none is left to take a source's place
+    overrides = [f"questions_per_paper={questions}", "seed=1"]
+    estimate, metrics = job.run("dry_run=true", *overrides), job.run(*overrides)
+    assert metrics["false_options/kept_n"] == len(job.calls("gap")) > 0
+    assert questions < 4 or estimate["estimate/calls"] == metrics["llm/calls"]
+    assert sorted(o for question in job.questions for o in question.options) == sorted(TRUE[: 4 * questions])
+    judged = {tagged(call, "观点"): tagged(call, "史料") for call in job.calls("gap")}
+    for question in job.questions:
+        assert question.stem.startswith("仅凭")
+        assert len(set(question.sources)) == (sources or 8 + len(question.answer))
+        assert missing(job, question) == [letter not in question.answer for letter in "ABCD"]
+        for letter, option, chain in zip("ABCD", question.options, question.chains, strict=True):
+            if letter not in question.answer:
+                assert judged[option] == question.question().passage
+                assert chain[-1].conclusion == "此说没有根据"
+                continue
+            for premise in (premise for row in chain for premise in row.premises if premise.sources):
+                assert question.sources[premise.sources[0] - 1].startswith(premise.text[4:-3])
+
+
+def test_a_source_that_another_option_needs_is_never_withheld(job):
+    job.add()
+    job.run("questions_per_paper=4")
+    pairs = [
+        (letter in question.answer, count)
+        for question in job.questions
+        for letter, count in zip("ABCD", missing(job, question), strict=True)
+    ]
+    assert set(pairs) == {(True, 0), (False, 1)}
+
+
+def test_an_option_that_still_follows_loses_another_source(job):
+    def judge(call):
+        left = sum(quote in tagged(call, "史料") for quote in own_sources(job)[tagged(call, "观点")])
+        return {"analysis": "足够", "follows": True} if left > 1 else None
+
+    add_sayings(job, 60)
+    job.play(gap=judge)
+    job.run("questions_per_paper=4")
+    assert sorted(count for q in job.questions for count in missing(job, q)) == [0] * 10 + [2] * 6
+    assert job.drops == {"false_options: it still follows": 6}
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ({"analysis": "足够", "follows": True, "steps": None}, "it still follows"),
+        ({"analysis": "不足", "follows": False}, "the reasoning breaks a rule"),
+        ("不会", "the reply is not the JSON asked for"),
+    ],
+)
+def test_an_option_that_is_not_shown_to_lack_a_source_stays_true_with_all_of_them(job, reply, reason):
+    add_sayings(job, 60)
+    job.play(gap=lambda _: reply)
+    job.run("questions_per_paper=4")
+    assert [(q.answer, missing(job, q)) for q in job.questions] == [("ABCD", [0] * 4)] * 4
+    assert set(job.drops) == {f"false_options: {reason}"}
 
 
 def test_what_the_paper_does_not_say_is_sent_back_and_then_dropped_alone(job):
@@ -209,7 +290,7 @@ def test_a_revised_claim_never_keeps_its_old_chain(job, old_steps):
 
     job.add()
     job.play(check=judge)
-    job.run("questions_per_paper=2")
+    job.run("questions_per_paper=2", CONTRADICTED)
     pairs = [pair for q in job.questions for pair in zip(q.options, q.chains, strict=True)]
     assert {option[-2] for option, _ in pairs} == {"也", "矣"}  # true ones and false ones
     assert all(chain[-1].conclusion == f"重新论证{option}" for option, chain in pairs)
@@ -228,7 +309,7 @@ def test_a_revised_claim_never_keeps_its_old_chain(job, old_steps):
 def test_nothing_but_the_sources_tells_a_false_option_from_a_true_one(job, spoil, cause):
     job.add()
     job.play(false=lambda call: None if is_sent_back(call) else refuted(spoil(tagged(call, "原观点"))))
-    job.run("questions_per_paper=2")
+    job.run("questions_per_paper=2", CONTRADICTED)
     complaints = [call.prompt for call in job.calls("false") if is_sent_back(call)]
     assert complaints and all(cause in complaint for complaint in complaints)
     options = [option for question in job.questions for option in question.options]
@@ -242,7 +323,7 @@ def test_the_false_options_that_the_model_believes_most_without_sources_are_used
 
     job.add()
     job.play(guess=lambda call: {"probability": belief(tagged(call, "陈述"))})
-    job.run("questions_per_paper=4")
+    job.run("questions_per_paper=4", CONTRADICTED)
     assert job.calls("guess") and not any("史料1" in call.prompt for call in job.calls("guess"))
     for question in job.questions:
         kept_true = sorted(question.options, key=belief)[: len(question.answer)]
@@ -252,7 +333,7 @@ def test_the_false_options_that_the_model_believes_most_without_sources_are_used
 def test_a_false_option_that_fails_leaves_the_true_one(job):
     job.add()
     job.play(false=lambda _: "不会")
-    job.run("questions_per_paper=2")
+    job.run("questions_per_paper=2", CONTRADICTED)
     assert [question.answer for question in job.questions] == ["ABCD"] * 2
     assert job.drops["false_options: the reply is not the JSON asked for"] == len(job.calls("false")) / 3 > 0
 
@@ -283,19 +364,24 @@ def test_progress_is_told_and_can_stop_a_build_that_then_goes_on(job):
     assert job.run()["llm/cached"] == 3 and len(job.questions) == 1
 
 
-def test_batch_files_give_the_same_questions_in_one_round_for_each_step(job, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "later"),
+    [("unsupported", [6]), ("contradicted", [12, 4, 6])],  # the papers have the same four claims to rate
+)
+def test_batch_files_give_the_same_questions_in_one_round_for_each_step(job, tmp_path, kind, later):
+    job.overrides.append(f"false_options={kind}")
     for start, name in enumerate("甲乙丙丁"):
         job.add(name, start)
     job.run()
     folder, rounds = tmp_path / "batch", []
     batch = ["llm.base_url=null", "llm.cache=null", f"llm.batch={folder}", f"run_dir={tmp_path / 'batched'}"]
-    for _ in range(5):
+    for _ in range(2 + len(later)):
         with pytest.raises(Waiting):
             job.run(*batch)
         rounds.append(len(read_batch(max(folder.glob("requests-*")))))
         answer_batch(folder, lambda text: historian(SimpleNamespace(body={"messages": [{"content": text}]})))
     job.run(*batch)
-    assert rounds[0] == 4 and rounds[2:] == [12, 4, 6]  # the papers have the same four claims to rate
+    assert rounds[0] == 4 and rounds[2:] == later
     assert read_hrbench(tmp_path / "batched/hrbench.jsonl") == job.questions
 
 
