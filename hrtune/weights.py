@@ -49,7 +49,8 @@ class Pretrained(ModelSource):
     def signature(self) -> str:
         """Of a little of each tensor: enough to tell a model from one that was tuned or replaced in place.
 
-        Every rank works this out, and reading the whole of a 7B model would hold each of them up.
+        Every rank works this out, and reading the whole of a 7B model would hold each of them up. Runs
+        store it and resume only if it matches, so it cannot give way to `ModelSource.signature`.
         """
         sums = []
         for name, path in sorted(self.files.items()):
