@@ -32,6 +32,7 @@ _TEXTS = TypeAdapter(_Texts)
 _SHORTEST = 8  # characters. Less is an opener, such as 在对策中, and makes no claim.
 _COMMAS, _BRACKETS = ("，", "；", ",", ";"), list(zip("“《（(", "”》）)", strict=True))
 _LONGEST_LIST = 10_000  # characters
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")  # "'甲'" in "['甲', '乙']"
 _LEAST_SHARED = 1 / 3  # of its clauses' characters are in an option
 _MOST_FOREIGN = 0.1  # of the options, whose clauses may be worded so freely as to share less
 
@@ -82,8 +83,12 @@ class ClauseFile:
                 raise record.error(
                     "the clauses must be a list of up to 50 texts, as in ['…', '…']"
                 ) from error
+            if isinstance(value, str) and len(_QUOTED.findall(value)) > len(clauses):
+                raise record.error("a comma is missing between two clauses")  # Python would join them
             if self._clauses.setdefault((plain(key[1]), key[2].upper()), clauses) != clauses:
                 raise record.error(f"{key[1]}_{key[2]} has other clauses further up")
+        if not self._clauses:
+            raise UserError(f"{path}: holds no clauses")
 
     def split(self, questions: Sequence[Question]) -> list[Clauses]:
         found = []

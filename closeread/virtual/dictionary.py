@@ -1,6 +1,7 @@
 """Notes on a sentence's hard words, from a dictionary that the user names."""
 
 import logging
+import re
 from pathlib import Path
 
 import jieba
@@ -11,9 +12,12 @@ from runkit.files.accounting import Account
 from runkit.files.records import read_records
 from runkit.files.text_files import UTF8
 
+log = logging.getLogger(__name__)
+
 WORD, SENSES = ("word", "词", "字词"), ("annotation", "definition", "meaning", "释义")
 _LONGEST_WORD, _LONGEST_NOTE = 8, 120  # characters
 _COMMON = 20_000  # uses in jieba's 60 million words of modern Chinese, above which a word needs no note
+_PLAIN_WORD = re.compile(rf"[\w，]{{1,{_LONGEST_WORD}}}")  # "藏匿", but not "**藏匿**" or "藏 cáng"
 
 
 class Dictionary:
@@ -28,6 +32,14 @@ class Dictionary:
                 self._senses.setdefault(record.text(WORD), []).extend(lines)
         if not self._senses:
             raise UserError(f"{path}: holds no words with their senses")
+        if odd := [word for word in self._senses if not _PLAIN_WORD.fullmatch(word)]:
+            log.warning(
+                "%s: %d word(s) have markup, spaces or over %d characters, and may never be found: %r",
+                path,
+                len(odd),
+                _LONGEST_WORD,
+                odd[0],
+            )
         jieba.setLogLevel(logging.WARNING)
         jieba.initialize()
 

@@ -132,6 +132,12 @@ def test_a_column_that_is_not_read_is_named(tmp_path, caplog, read, text):
     assert "unused fields: 出处\n" in caplog.text
 
 
+@pytest.mark.parametrize("word", ["**藏匿**", "<b>藏匿</b>", "藏匿 cángnì", "藏匿" * 5])
+def test_a_dictionary_word_that_no_sentence_would_have_is_named(tmp_path, caplog, word):
+    Dictionary(write(tmp_path, "d.csv", f"word,annotation\n募,招求\n{word},躲起来\n"))
+    assert "1 word(s) have markup" in caplog.text and repr(word) in caplog.text
+
+
 def test_a_clause_file_however_saved(tmp_path):
     rows = [["7_A_1", "['曹操擒获吕布', '曹操招募臧霸']"], ["7_b", "[]"]]
     headless = ((f"{name}.txt", text) for name, text in any_text("".join("\t".join(r) + "\n" for r in rows)))
@@ -146,6 +152,8 @@ def test_a_clause_file_however_saved(tmp_path):
     [
         ("7_A\t['甲']\n7_B\t__import__('os')\n", "line 2: the clauses must be a list"),
         ("7_A\t" + "[" * 5000, "line 1: the clauses must be a list"),
+        ("7_A\t['甲' '乙']\n", "line 1: a comma is missing"),
+        ("key\tclauses\n", "holds no clauses"),
         ("7\t['甲']\n", "line 1: the key must be"),
         ("7_A\t['甲']\n7_A\t['乙']\n", "line 2: 7_A has other clauses"),
         ("7_A\t['甲']\n", "has no row 7_B, for q, line 2"),
