@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Protocol
 
 from closeread.answers import after_reasoning, extract_answer
-from closeread.answers.withdrawals import is_in_doubt
+from closeread.answers.withdrawals import stands
 from closeread.llm import Asker, Reply
 from closeread.llm.exchange import NoLogprobs
 from closeread.options import lettered
@@ -28,6 +28,11 @@ _DIGIT = re.compile(
     r"|^[^\w\n]*([01])[^\w\n]*$"  # "1" on a line of its own
     r"|\A\W*([01])(?=[,(。]\D|[.:;]? ?(?:因为|理由|不?相符))",  # "0。原文说…"
     re.M,
+)
+# A verdict that is named later: "0" in "还是判0吧", "不相符" in "所以不相符。"
+_LATER_VERDICT = re.compile(
+    r"(?:(?<![\d.第])(?P<digit>[01])|(?P<denied>不)?(?:相符|符合|符|一致|成立))(?=[吧了。.!)\s]{0,6}\Z)"
+    r"|(?<=[判写选是为成])(?P<named>[01])(?=[,。吧才])"
 )
 _TOP = 20  # the most that services report
 
@@ -88,8 +93,9 @@ class Chooser:
             text = "\n".join(map(plain, after_reasoning(reply.text).strip().splitlines()))
             # A cut reply may be reasoning whose opening tag was in the prompt, so only its start counts.
             found = [m for m in _DIGIT.finditer(text) if reply.status != "cut" or not m.start()]
-            stands = found and not is_in_doubt(text, found[-1].end())
-            choices.append(Choice("".join(found[-1].groups("")) if stands else "", prompt, reply))
+            digit = "".join(found[-1].groups("")) if found else ""
+            is_kept = found and _keeps_verdict(digit, text[found[-1].end() :])
+            choices.append(Choice(digit if is_kept else "", prompt, reply))
         return choices
 
     def _likeliest(self, prompts: Sequence[str], labels: Sequence[str]) -> list[Choice]:
@@ -109,6 +115,11 @@ class Chooser:
             whole = replace(reply, status="complete") if reply.status == "cut" else reply
             choices.append(Choice(label, prompt, whole))
         return choices
+
+
+def _keeps_verdict(digit: str, rest: str) -> bool:
+    later = (m["digit"] or m["named"] or ("0" if m["denied"] else "1") for m in _LATER_VERDICT.finditer(rest))
+    return all(other == digit for other in later) and stands("A", rest, options=1)
 
 
 class Direct:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -18,16 +18,15 @@ from closeread.answers.mentions import (
     follows,
     is_closed,
     letters_in,
+    narrowed,
+    without_markup,
 )
-from closeread.answers.withdrawals import revised
+from closeread.answers.withdrawals import revised, stands
 
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: " ", 0xA0: " ", 0x0D: None}
-_NARROW |= {0x2019: "'"}
 _THOUGHT_START = re.compile(r"<(?:think|thinking|thought|reasoning)>", re.I)  # "<think>"
 _THOUGHT_END = re.compile(r"</(?:think|thinking|thought|reasoning)>", re.I)  # "</think>"
 # "final_answer", "正确答案"
 _ANSWER_KEY = re.compile(r"(?:final|correct|正确|最终)?[ _]?(?:answers?|choice|option|答案)", re.I)
-_MARKUP = re.compile(r"[*`$#]|__|\\(?:text|math)[a-z]{0,2}\b|\\[()\[\], ]")  # "**", "\text", "\("
 # "c" in "答案:c", "a, c" on its own
 _LOWER_CASE = re.compile(
     r"(?:\A|(?<=[:是为选])|(?<=answer is)) ?\(?[a-h](?:[,、] ?[a-h]){0,7}\)?[.。]?$", re.M
@@ -92,20 +91,26 @@ def after_reasoning(text: str) -> str:
     return "" if _THOUGHT_START.search(text) else text
 
 
-def extract_answer(text: str, options: int, *, multiple: bool, cut: bool = False) -> str | None:
+def extract_answer(
+    text: str, options: int, *, multiple: bool, cut: bool = False, texts: Sequence[str] = ()
+) -> str | None:
     """The chosen letters in order, such as "AC", or None for a reply that makes no clear choice.
 
     Args:
         options: How many the question has.
         multiple: Whether more than one may be right.
         cut: Whether the reply was stopped before its end.
+        texts: The options' texts, by which a reply may change its answer without a letter.
     """
-    if not (text := after_reasoning(text.translate(_NARROW))):
+    if not (text := after_reasoning(narrowed(text))):
         return None
-    if (field := _json_answer(text)) is not None:
+    if found := _json_answer(text):
+        field, remarks = found
+        if remarks and not stands(letters_in(field.upper()), remarks, options, texts):
+            return None
         text, cut = f"答案:{field}\n\n{text.rpartition('}')[2]}", False
     bold = {letters_in(letters) for letters in _BOLD.findall(text)}
-    text = re.sub(r"[ \t]+", " ", _MARKUP.sub("", text)).strip(" \t").lstrip()
+    text = without_markup(text).rstrip(" ").lstrip()
     for lower_case in (_LOWER_CASE, _IN_ORDER):
         text = lower_case.sub(lambda match: match[0].upper(), text)
     text = _RANGE.sub(
@@ -116,7 +121,7 @@ def extract_answer(text: str, options: int, *, multiple: bool, cut: bool = False
         choice = _where_named(bold.pop(), text)
     if choice is None or not choice.letters:
         return None
-    letters = revised(choice.letters, text, choice.end, multiple, cut)
+    letters = revised(choice.letters, text, choice.end, options, multiple, cut, texts)
     if not letters or len(set(letters)) < len(letters) or not set(letters) <= set(ascii_uppercase[:options]):
         return None
     return "".join(sorted(letters)) if multiple or len(letters) == 1 else None
@@ -218,13 +223,16 @@ def _verdicts(text: str) -> Iterator[tuple[str, bool]]:
             yield from ((letter, bool(verdict["right"])) for letter in letters_in(named))
 
 
-def _json_answer(text: str) -> str | None:
-    """The answer field of the reply's JSON object, whose other fields may discuss other letters."""
+def _json_answer(text: str) -> tuple[str, str] | None:
+    """The answer field of the reply's JSON object, and the texts in the fields after it."""
     try:
         fields = json.loads(text[text.index("{") : text.rindex("}") + 1], strict=False)
     except (ValueError, RecursionError):
         return None
+    remarks = ""
     for key, value in reversed(fields.items()):
         if _ANSWER_KEY.fullmatch(key) and not isinstance(value, dict):
-            return "、".join(map(str, value if isinstance(value, list) else [value])).translate(_NARROW)
+            return narrowed("、".join(map(str, value if isinstance(value, list) else [value]))), remarks
+        if isinstance(value, str):
+            remarks = f"\n{value}{remarks}"
     return None

@@ -1,7 +1,10 @@
 """Questions as a folder of tasks for lm-eval: one for each type, in groups."""
 
+import inspect
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import yaml
@@ -18,6 +21,8 @@ _FUNCTIONS = """custom_dataset: !function protocol.load_questions
 process_results: !function protocol.process_results
 """
 _METRICS = {"acc": True, "unreadable": False}  # and whether higher is better
+# "from closeread.han import HAN", or the same with its names in brackets
+_OWN_IMPORT = re.compile(r"^from (closeread\.[\w.]+) import (?:\([^)]*\)|.*)$", re.M)
 
 
 def export_tasks(folder: Path, name: str, questions: Sequence[Question], max_tokens: int = 512) -> None:
@@ -35,7 +40,7 @@ def export_tasks(folder: Path, name: str, questions: Sequence[Question], max_tok
             groups.append(group := f"{name}_{family}")
             files[f"{group}.yaml"] = _group(group, list(tasks))
     files[f"{name}.yaml"] = _group(name, groups)
-    files["protocol.py"] = Path(protocol.__file__).read_text(encoding="utf-8")
+    files["protocol.py"] = _standalone(protocol.__name__, set())
     folder.mkdir(parents=True, exist_ok=True)
     for file, text in files.items():
         write_whole(folder / file, text)
@@ -50,6 +55,15 @@ def remove_tasks(folder: Path, name: str, keep: Collection[str] = ()) -> None:
             (folder / file).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()  # only if it is empty
+
+
+def _standalone(module: str, written: set[str]) -> str:
+    """Its source, with each of our modules in place of the first line that imports from it."""
+    if module in written:
+        return ""
+    written.add(module)
+    source = inspect.getsource(import_module(module))
+    return _OWN_IMPORT.sub(lambda line: _standalone(line[1], written), source)
 
 
 def _task(name: str, kind: str, max_tokens: int) -> str:

@@ -1,6 +1,7 @@
 """How a KRISTEVA question is asked, and how the reply is read.
 
-This file is copied into each task folder for lm-eval, so that both score alike. It imports nothing of ours.
+Each task folder for lm-eval gets a copy of this file with our modules written into it, so that both score
+alike. Those modules may import only the standard library, and their names must differ from this one's.
 """
 
 import json
@@ -9,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
+
+from closeread.answers.withdrawals import stands
 
 _OPENING = re.compile(r'\{\s*"')
 _MOST_OPENINGS = 100  # each is parsed from, so a reply that loops on one would take quadratic time
@@ -26,9 +29,9 @@ def prompt(passage: str, stem: str, options: Sequence[str]) -> str:
 
 
 def read_answer(reply: str, options: Sequence[str]) -> str | None:
-    """The letter in the last JSON object with an answer, after any reasoning. None is unreadable."""
+    """The letter in the last JSON object with an answer, after any reasoning, unless it is withdrawn."""
     text = reply.rpartition("</think>")[2].partition("<think>")[0]
-    answer, end = None, 0
+    answer, rest, end = None, "", 0
     for opening in list(_OPENING.finditer(text))[:_MOST_OPENINGS]:
         if opening.start() < end:
             continue
@@ -36,13 +39,16 @@ def read_answer(reply: str, options: Sequence[str]) -> str | None:
             fields, end = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             continue
-        answer = {key.lower(): value for key, value in fields.items()}.get("answer", answer)
+        keys, values = [key.lower() for key in fields], list(fields.values())
+        if "answer" in keys:
+            answer, *later = values[keys.index("answer") :]
+            rest = "".join(f"\n{part}" for part in (*later, text[end:]) if isinstance(part, str))
     if not (isinstance(answer, str) and (match := _LETTER.fullmatch(answer.strip()))):
         return None
     option = dict(zip(ascii_uppercase, options, strict=False)).get(letter := match[1].upper())
     # Only the option's own text may follow its letter, or "A. or B" would count.
     fits = option is not None and (not match[2] or match[2].strip(" .") == option.strip(" ."))
-    return letter if fits else None
+    return letter if fits and stands(letter, rest, len(options), options) else None
 
 
 def load_questions(question_type: str, **_: Any) -> Any:

@@ -4,12 +4,14 @@ A reader returns None for a reply that holds no answer.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import accumulate
 from string import ascii_uppercase
 
 from closeread.answers import after_reasoning, extract_answer
+from closeread.answers.withdrawals import stands
 from closeread.translating import bare_translation
 from rpgcm.hanzi.readings import simplified
 from rpgcm.tasks.marks import is_written
@@ -44,7 +46,22 @@ def write_answer(head: str, example: Example) -> str:
 def read_answer(head: str, reply: str, example: Example, labels: Sequence[str]) -> Answer | None:
     """Only what follows any reasoning counts."""
     reply = _FENCE.sub("", after_reasoning(reply).replace(_TAKEN, "")).strip()
-    return _READERS[head](reply, example, labels) if reply else None
+    if not reply or (head in ("spans", "marks") and _copies_differ(head, reply, example, labels)):
+        return None
+    return _READERS[head](reply, example, labels)
+
+
+def _copies_differ(head: str, reply: str, example: Example, labels: Sequence[str]) -> bool:
+    """Whether the whole text is marked up on several lines in different ways, as when one is a correction."""
+
+    def bare(text: str) -> str:
+        return "".join(map(folded, filter(is_written, _TAGGED.sub(r"\1", text))))
+
+    text = bare(example.text)
+    copies = [line for line in set(reply.splitlines()) if text and text in bare(line)]
+    return (
+        len(copies) > 1 and len({_READERS[head](line, example, labels) for line in copies} - {None, ()}) > 1
+    )
 
 
 def _label(reply: str, example: Example, labels: Sequence[str]) -> str | None:
@@ -55,15 +72,38 @@ def _label(reply: str, example: Example, labels: Sequence[str]) -> str | None:
     if example.text not in labels:  # a text that is repeated may have a label among its words
         reply = reply.replace(example.text, " ")
     lines = [_loose(line) for line in reply.splitlines() if line.strip()]
-    stated = [parts[-1] for line in lines if len(parts := _STATED.split(line)) > 1]
-    clauses = [re.split("[。,;]", line)[0] for line in reversed(stated)]
-    alone = [line for line in lines if line.strip(' *`。."“”《》') in spellings]
-    conclusion = filter(_CONCLUDING.match, lines[-1:])
-    for part in (*clauses, "\n".join(alone), *conclusion, *lines[:1], "\n".join(lines)):
-        meant = filter(_is_meant, mention.finditer(part))
-        if len(named := {match[0] for match in meant}) == 1:
-            return spellings[named.pop()]
+    text = "\n".join(lines)
+    for places in _firmest_first(lines, spellings):
+        meant = [m for place in places for m in mention.finditer(text, *place) if _is_meant(m)]
+        if len({match[0] for match in meant}) == 1:
+            return spellings[meant[0][0]] if _is_kept(meant[0], mention) else None
     return None
+
+
+def _firmest_first(lines: list[str], names: Container[str]) -> Iterator[list[tuple[int, int]]]:
+    """The parts of a reply that may have its label, each as stretches of the joined lines."""
+    starts = accumulate((len(line) + 1 for line in lines), initial=0)
+    placed = [(line, start, start + len(line)) for line, start in zip(lines, starts, strict=False)]
+    for line, _, stop in reversed(placed):
+        if len(parts := _STATED.split(line)) > 1:
+            start = stop - len(parts[-1])
+            yield [(start, start + len(re.split("[。,;]", parts[-1])[0]))]
+    yield [(start, stop) for line, start, stop in placed if line.strip(' *`。."“”《》') in names]
+    yield [(start, stop) for line, start, stop in placed[-1:] if _CONCLUDING.match(line)]
+    whole = [(start, stop) for _, start, stop in placed]
+    yield whole[:1]
+    yield whole
+
+
+def _is_kept(chosen: re.Match[str], mention: re.Pattern[str]) -> bool:
+    """The rest of the reply is read as if the labels were options, of which the chosen one is A."""
+    letters = {chosen[0]: "A"}
+
+    def lettered(label: re.Match[str]) -> str:
+        return f"({letters.setdefault(label[0], ascii_uppercase[min(len(letters), 25)])})"
+
+    rest = re.sub(r"\bi\b", "I", chosen.string[chosen.end() :])
+    return stands("A", mention.sub(lettered, rest), len(ascii_uppercase))
 
 
 def _is_meant(mention: re.Match[str]) -> bool:
@@ -90,7 +130,7 @@ def _loose(text: str) -> str:
 
 def _letter(reply: str, example: Example, _: Sequence[str]) -> str | None:
     """A letter, or else an option's own text."""
-    if letter := extract_answer(reply, len(example.options), multiple=False):
+    if letter := extract_answer(reply, len(example.options), multiple=False, texts=example.options):
         return letter
     said = [*filter(is_written, reply.removeprefix("答案"))]
     same = [index for index, option in enumerate(example.options) if [*filter(is_written, option)] == said]

@@ -104,7 +104,7 @@ def _judge(question: Question, reply: Reply) -> Prediction:
 
 def _is_right_in_any_form(question: Question, reply: Reply) -> bool:
     answer = read_answer(reply.text, question.options) or extract_answer(
-        reply.text, len(question.options), multiple=False, cut=reply.status == "cut"
+        reply.text, len(question.options), multiple=False, cut=reply.status == "cut", texts=question.options
     )
     return answer == question.answer
 

@@ -1,10 +1,12 @@
 from itertools import product
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from closeread.answers import extract_answer
+from closeread.kristeva.protocol import read_answer
 
 READABLE = {
     "AC": [
@@ -206,6 +208,8 @@ GIVEN_UP = [
     "Let me revise: option C, since the date differs.",
     "Never mind, C fits the passage.",
     "That answer is wrong. I cannot tell.",
+    "原文的末句印证了C项。",
+    "C项与此相符。",
 ]
 
 
@@ -247,11 +251,10 @@ def test_a_set_of_answers_may_be_revised(text, letters):
         "C项说他是宰相，实际上他是尚书。但A、B、D都正确。",
         "他修桥、办学，等等。A项见第一段。",
         "\nA. 他是宰相。不对，原文是尚书。\nB. 他被贬。不对。",
-        "他向廉颇说对不起，又收回了成命，改正了过失。B项与此相符。",
+        "他向廉颇说对不起，又收回了成命，改正了过失。",
         "很多人会选B。",
         "最有迷惑性的是B。",
         "故排除D。",
-        "原文的末句印证了D项。",
         "如果问的是地点，就应该是B。",
         "It is C rather than B.",
         "原文说他再次考虑后辞官，A项、B项均有依据。",
@@ -268,6 +271,21 @@ def test_a_set_of_answers_may_be_revised(text, letters):
 )
 def test_an_explanation_withdraws_nothing(later):
     assert extract_answer(f"答案：C。{later}", 4, multiple=False) == "C"
+
+
+DEVICES = ["Pun", "Simile", "Irony", "Metaphor"]
+_, *ROWS = Path(__file__).with_name("second_thoughts.tsv").read_text(encoding="utf-8").splitlines()
+
+
+@pytest.mark.parametrize("row", ROWS, ids=range(2, len(ROWS) + 2))
+def test_a_reply_that_goes_on_is_read_as_its_last_answer_or_as_none(row):
+    """The replies are model-written and model-labelled. `read` is empty for one that is too unclear."""
+    first, last, read, reply = row.replace("\\n", "\n").split("\t")
+    assert read in ("", last)
+    multiple = len(first) > 1 or len(last) > 1
+    assert extract_answer(reply, 4, multiple=multiple, texts=DEVICES) == (read or None)
+    if '"answer"' in reply:
+        assert read_answer(reply, DEVICES) in ({None, last} if first != last else {read or None})
 
 
 def test_a_question_may_ask_for_the_wrong_statement():
@@ -325,3 +343,8 @@ def test_an_answer_is_always_a_set_of_the_options(text, options, multiple, cut):
 @pytest.mark.parametrize("loop", ["A、", "答案", "答案A错", " ", "\n", "(", '{"a":', "A. 甲\n", "**"])
 def test_an_answer_is_found_after_a_model_has_looped(loop):
     assert extract_answer(f"{loop * 5000}}}。故选B。", 4, multiple=True) == "B"
+
+
+@pytest.mark.parametrize("loop", ["B项错误。", "不对,", '"', "“", "(", "如果", "the last one "])
+def test_a_loop_after_the_answer_does_not_hide_a_withdrawal(loop):
+    assert extract_answer(f"答案：A。{loop * 2000}\n\n看来得填C。", 4, multiple=False) in (None, "C")

@@ -36,6 +36,14 @@ FIELDS = ["诗", "史", "儒", "道"]
         (MOODS, "neutral\n### negative\n没有愁。\n### positive\n没有喜。", "neutral"),
         (["1", "2", "4"], "1. 意象明快\n2. 语气含蓄\n答案：\n4", "4"),
         (MOODS, "neutral 或 positive", None),
+        (MOODS, "答案：positive\n不对，应该是 negative。", None),
+        (MOODS, "答案：positive。细读末句，还是归入 negative 吧", None),
+        (MOODS, "Label: positive. The last line tips it to negative.", None),
+        (MOODS, '{"label": "positive"}\nSorry, I meant neutral.', None),
+        (MOODS, "positive\n我收回这个答案。", None),
+        (MOODS, "positive\nThe poem is joyful, with no negative words.", "positive"),
+        (MOODS, "positive\n虽然开头略显 negative，但整体昂扬。", "positive"),
+        (FIELDS, "答案：儒\n想了想，道家更合适。", None),
         (MOODS, "nonnegative", None),
         (MOODS, "", None),
         (FIELDS, "詩。", "诗"),
@@ -56,7 +64,14 @@ def test_a_class_is_read_only_where_one_is_meant(labels, reply, expected):
 
 @pytest.mark.parametrize(
     ("reply", "expected"),
-    [("答案：B", "B"), ("答案：画蛇添足。", "B"), ("答案：C", None), ("A或B", None), ("。", None)],
+    [
+        ("答案：B", "B"),
+        ("答案：画蛇添足。", "B"),
+        ("答案：C", None),
+        ("A或B", None),
+        ("。", None),
+        ("答案：A。细读后是画蛇添足。", None),
+    ],
 )
 def test_an_option_is_read_by_its_letter_or_its_text(reply, expected):
     question = Example("", "", "", options=("守株待兔", "画蛇添足"))
@@ -76,6 +91,7 @@ def test_an_option_is_read_by_its_letter_or_its_text(reply, expected):
         ("[曹操|人]", [(NOWHERE, NOWHERE, "人")]),
         ("度量大，度讀[漢書|地]", [(6, 8, "地")]),
         ("度量大，度讀漢書", []),
+        ("度量大，[度|人]讀漢書\n漏了一个：\n度量大，[度|人]讀[漢書|书]", None),
         ("抱歉，我不会。", None),
     ],
 )
@@ -99,6 +115,12 @@ def test_an_entity_is_placed_in_the_source(reply, expected):
 def test_marks_stay_in_place_whatever_else_the_model_alters(reply):
     found = read_answer("marks", reply, Example("子曰學而時習之不亦說乎", (), ""), list("。？！，："))
     assert found == ((1, 2, "："), (6, 7, "，"), (10, 11, "？"))
+
+
+def test_a_text_that_is_punctuated_twice_counts_only_if_both_agree():
+    text, first = Example("民可使由之", (), ""), "民可使由之。\n再看一遍：\n"
+    assert read_answer("marks", f"{first}民可，使由之。", text, list("。，")) is None
+    assert read_answer("marks", f"{first}“民可使由之。”", text, list("。，")) == ((4, 5, "。"),)
 
 
 def test_a_reply_that_is_not_the_text_has_no_marks():
