@@ -1,9 +1,10 @@
 """What RPGCM's parts are worth: pretrain each trial of conf/sweep/ablations.yaml, fine-tune it, and tabulate.
 
-    python -m benchmarks.ablations outputs/ablations [overrides of train.py]
+    python -m benchmarks.ablations outputs/ablations --seconds 60 [overrides of train.py]
     python -m benchmarks.ablations outputs/base experiment=rpgcm_base --task task=evahan
 
 `ablation=a,b` and `seed=0,1` replace the file's lists, and `ablation=backbone` is `model.backbone` as it is.
+`model.pool_pieces=embedding masking.piece=0` ablates the default model in place of the paper's.
 The same command resumes. The table covers every finished trial in the folder, so machines can share the work.
 """
 
@@ -19,15 +20,22 @@ import numpy as np
 import yaml
 from scipy import stats
 
+from benchmarks import race
 from benchmarks.backbone import score_backbone
+from benchmarks.equal_time import Contest
 from rpgcm_cli.config import load_config
 from rpgcm_cli.config_folders import CONF
 from rpgcm_cli.console import one_line_errors, show_logs
 from rpgcm_cli.recipes import run_recipe
-from runkit.runs.run_folder import write_metrics
+from runkit.distributed.machine import keep_freed_memory, pick_accelerator, pick_precision
+from runkit.errors import UserError
+from runkit.files.atomic import write_whole
+from runkit.runs.run_folder import read_mapping, write_metrics
 
 TAGGING = "task=evahan data.max_train=3000 epochs=1 batch.size=16 optimizer.lr=1e-2"  # suits rpgcm_micro
+_WARM_UP_SECONDS, _TIMED_SECONDS = 1, 5
 COLUMNS = {  # heading -> metric, and its format
+    "steps": ("step", ".0f"),
     "loss": ("val/han_loss", ".3f"),
     "all": ("val/han_accuracy", ".1%"),
     "common": ("val/common_accuracy", ".1%"),
@@ -41,7 +49,34 @@ COLUMNS = {  # heading -> metric, and its format
 }
 
 
-def run_trials(folder: Path, overrides: list[str], task: list[str]) -> None:
+def equal_time_steps(folder: Path, shared: list[str], ablations: list[str], seconds: float) -> dict[str, int]:
+    """How many steps each takes in that time, from a short contest. The folder keeps the answer."""
+    if not (file := folder / "steps.json").exists():
+        configs = {name: load_config([*shared, f"ablation={name}"]) for name in ablations}
+        trainer = configs[ablations[0]].trainer
+        device = pick_accelerator(trainer.accelerator)
+        candidates = [race.ours(name, config, False, device).candidate for name, config in configs.items()]
+        for candidate in candidates:
+            candidate.seconds = 0
+        contest = Contest(candidates, seconds, device, pick_precision(trainer.precision, device))
+        contest.train(until=_WARM_UP_SECONDS)
+        before = [(candidate.steps, candidate.seconds) for candidate in candidates]
+        contest.train(until=_WARM_UP_SECONDS + _TIMED_SECONDS)
+        steps = {
+            c.name: round(
+                seconds * (c.steps - taken) / (c.seconds - spent) / configs[c.name].batch.accumulation(1)
+            )
+            for c, (taken, spent) in zip(candidates, before, strict=True)
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(file, json.dumps(steps, indent=2))
+    steps = json.loads(file.read_bytes())
+    if untimed := [name for name in ablations if name not in steps]:
+        raise UserError(f"{file}: has no {untimed[0]}, and all must be timed together: use a new folder")
+    return steps
+
+
+def run_trials(folder: Path, overrides: list[str], task: list[str], seconds: float | None) -> None:
     sweep = yaml.safe_load((CONF / "sweep" / "ablations.yaml").read_bytes())
     settings = dict(word.split("=", 1) for word in [*sweep["command"], *overrides] if "=" in word)
     seeds, ablations = (
@@ -50,15 +85,20 @@ def run_trials(folder: Path, overrides: list[str], task: list[str]) -> None:
     )
     shared = [f"{key}={value}" for key, value in settings.items()]
     logger = [word for word in shared if word.startswith("logger")]
+    trained = [name for name in ablations if name != "backbone"]
+    steps = equal_time_steps(folder, shared, trained, seconds) if seconds else {}
     for seed, ablation in product(seeds, ablations):
         trial = folder / f"ablation-{ablation}+seed-{seed}"  # as --multirun names it
         own = "character_bert" if ablation == "backbone" else ablation
-        config = load_config([*shared, f"ablation={own}", f"seed={seed}", f"run_dir={trial}"])
+        length = [f"trainer.max_steps={steps[ablation]}"] if ablation in steps else []
+        config = load_config([*shared, *length, f"ablation={own}", f"seed={seed}", f"run_dir={trial}"])
         if ablation == "backbone":
             trial.mkdir(parents=True, exist_ok=True)
             write_metrics(trial, score_backbone(config))
         else:
             run_recipe(config)  # a finished run is not trained again, and one with other settings is refused
+        if not task:
+            continue
         model = config.model.backbone if ablation == "backbone" else trial / "model"
         tuning = ["experiment=finetune", f"model.name={model}", *logger, *task]
         run_recipe(load_config([*tuning, f"seed={seed}", f"run_dir={trial / 'task'}"]))
@@ -67,14 +107,11 @@ def run_trials(folder: Path, overrides: list[str], task: list[str]) -> None:
 def read_trials(folder: Path) -> dict[str, list[dict[str, float]]]:
     """Each ablation's metrics, seed by seed, in the order in which they finished."""
     trials = defaultdict(list)
-    for file in sorted(folder.glob("ablation-*/task/metrics.json"), key=lambda file: file.stat().st_mtime):
-        trial, metric = (
-            file.parents[1],
-            yaml.safe_load(file.with_name("config.yaml").read_bytes())["task"]["metric"],
-        )
-        metrics = json.loads((trial / "metrics.json").read_bytes())
-        name = trial.name.removeprefix("ablation-").partition("+")[0]
-        trials[name].append(metrics | {"task": json.loads(file.read_bytes())[metric]})
+    for file in sorted(folder.glob("ablation-*/metrics.json"), key=lambda file: file.stat().st_mtime):
+        metrics, tuned = read_mapping(file), file.with_name("task")
+        if scores := read_mapping(tuned / "metrics.json"):
+            metrics["task"] = scores[read_mapping(tuned / "config.yaml")["task"]["metric"]]
+        trials[file.parent.name.removeprefix("ablation-").partition("+")[0]].append(metrics)
     return trials
 
 
@@ -106,12 +143,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("overrides", nargs="*")
-    parser.add_argument("--task", default=TAGGING, help="overrides of experiment=finetune: '%(default)s'")
+    parser.add_argument("--task", default=TAGGING, help="overrides of experiment=finetune, or '' to skip it")
+    parser.add_argument("--seconds", type=float, help="train each for this long, and not for equal steps")
     parser.add_argument("--table", action="store_true", help="run nothing, and print what has finished")
     arguments = parser.parse_intermixed_args()
     show_logs(sys.stderr)
+    keep_freed_memory()
     if not arguments.table:
-        run_trials(arguments.folder, arguments.overrides, shlex.split(arguments.task))
+        run_trials(arguments.folder, arguments.overrides, shlex.split(arguments.task), arguments.seconds)
     print(table(read_trials(arguments.folder)))
 
 

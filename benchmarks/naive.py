@@ -42,7 +42,7 @@ class NaiveObjective(nn.Module):
             "piece": classify(fast.piece_head(hidden)[at["piece"]], labels["piece"]),
             "pinyin": fast.score_pinyin(hidden[at["pinyin"]], labels["pinyin"]),
             "glyph": fast.score_glyph(hidden[at["glyph"]], labels["glyph"]),
-            "loan": fast.score_loan(hidden[at["loan"]], labels["loan"], candidate_pieces),
+            "loan": fast.score_loan(hidden[at["loan"]], batch, candidate_pieces),
         }
 
 

@@ -55,7 +55,7 @@ def ours(overrides: list[str], device: str, steps: int, naive: bool = False) -> 
         batch = move_data_to_device(batches[index], device)
         loss, lengths = (
             partial(module.training_step, batch, index),
-            batch.layer_lengths(model.config.pool_pieces),
+            batch.layer_lengths,
         )
         return Step(
             loss,

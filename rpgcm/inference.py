@@ -91,7 +91,7 @@ def piece_attention(model: RpgcmForMaskedLM, batch: BatchEncoding) -> torch.Tens
 
     def record(layer: Any, arguments: tuple[Any, ...]) -> None:
         hidden, _, rotation = arguments
-        query, key, _ = layer.before_attention(hidden, rotation)[:length].float().permute(1, 2, 0, 3)
+        query, key, _ = (x[:length].float().transpose(0, 1) for x in layer.before_attention(hidden, rotation))
         maps.append((query @ key.mT * query.shape[-1] ** -0.5).softmax(-1))
 
     with ExitStack() as hooks:

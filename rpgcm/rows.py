@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from rpgcm.encoders import Encoder
+from rpgcm.hanzi.variants import SELECTORS
 
 Ids = NDArray[np.int32]
 Row = tuple[Ids, ...]  # one text or a pair, without special tokens
@@ -24,6 +25,9 @@ class RowMaker:
         self.tokenizer = encoder.tokenizer
         self._typed = getattr(encoder.config, "type_vocab_size", 0) > 1
         self._templates = {count: self._template(count) for count in (1, 2)}
+        self._skipped = None  # for an RPGCM whose tokens are characters, those that its layers do not see
+        if getattr(encoder.config, "by_character", False):
+            self._skipped = self.tokenizer.convert_tokens_to_ids(list(SELECTORS))
         self._pieces: dict[str, list[int]] = {}
 
     def overhead(self, texts: int) -> int:
@@ -63,7 +67,7 @@ class RowMaker:
         return next(index for index, (text, _, _) in enumerate(self._templates[1]) if text is not None)
 
     def pad(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """The encoder's keyword arguments under "inputs", and the number of real "tokens"."""
+        """The encoder's tensors under "inputs", its other arguments under "hints", and the real "tokens"."""
         lengths = np.array([sum(map(len, row)) + self.overhead(len(row)) for row in rows])
         ids = np.full((len(rows), lengths.max()), self.tokenizer.pad_token_id, np.int64)
         types = np.zeros_like(ids)
@@ -78,7 +82,11 @@ class RowMaker:
             "attention_mask": (np.arange(ids.shape[1]) < lengths[:, None]).astype(np.int64),
         }
         inputs |= {"token_type_ids": types} if self._typed else {}
+        hints = {}
+        if self._skipped is not None:
+            hints["lengths"] = (lengths - np.isin(ids, self._skipped).sum(1)).tolist()
         return {
+            "hints": hints,
             "inputs": {name: torch.from_numpy(x) for name, x in inputs.items()},
             "tokens": int(lengths.sum()),
         }

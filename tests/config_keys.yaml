@@ -111,7 +111,7 @@ keys: # by the configs that have them, then by section; "" is the top level
       position_start position_unit pre_norm resnet variants
     showcase: masks picture
     tokenizer: method predicted size weighting
-    trainer: check_memory compile
+    trainer: check_memory
     validation: baselines rows
 
 corpus:

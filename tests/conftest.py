@@ -89,10 +89,13 @@ def small_overrides(texts):
         "model.intermediate_size=64",
         "model.pre_norm=false",
         "model.position_encoding=learned",
+        "model.initializer_range=0.02",
         "masking.rate=0.15",
+        "masking.word=0.4",
         "loans.per_row=0.25",
         "batch.length=64",
         "batch.rows=4",
+        "optimizer.name=adamw",  # which every strategy runs
         "validation.rows=8",
         "trainer.accelerator=cpu",
         "trainer.precision=32-true",

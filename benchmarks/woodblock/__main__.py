@@ -10,14 +10,14 @@
 import argparse
 import logging
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from transformers import AutoModelForMaskedLM
 
-from benchmarks.woodblock import peers, scoring, training
+from benchmarks.equal_time import Candidate, Contest
+from benchmarks.woodblock import peers, scoring
 from benchmarks.woodblock.scoring import Scorer, choose, describe, paired
 from rpgcm.encoders import Encoder, quiet_transformers
 from rpgcm.hanzi.loans import load_loans, record_loans
@@ -35,7 +35,6 @@ from rpgcm_cli.training.assembly import build_data, build_model, build_module
 from rpgcm_cli.training.plan import corpus_spec
 from rpgcm_cli.training.preparation import prepare_lexicon
 from runkit.distributed.machine import keep_freed_memory
-from runkit.train.module import Optimization
 
 DEFAULTS = [
     "experiment=rpgcm_base",
@@ -106,15 +105,19 @@ def train(setup: Setup, arguments: argparse.Namespace) -> None:
         build_module(config, model, lexicon),
         build_data(config, setup.corpus, lexicon, loans).train,
     )
-    candidates = [training.Candidate("rpgcm", module, batches, partial(module.training_step, batch_index=0))]
+    optimization = module.optimization
+    candidates = [
+        Candidate("rpgcm", module, lambda step: module.training_step(batches[step], step), optimization)
+    ]
     masked_only = build_data(
         setup.but("loss.loan=0", "loss.cross=0").config, setup.corpus, lexicon, loans
     ).train
     others = {name: PEERS[name](setup.backbone, setup.counts) for name in arguments.peers.split(",") if name}
     candidates += [
-        training.peer(name, *pair, masked_only, lexicon.vocabulary) for name, pair in others.items()
+        Candidate(name, pair[0], peers.loss_on(masked_only, *pair), optimization)
+        for name, pair in others.items()
     ]
-    training.train(candidates, Optimization(**config.optimizer.model_dump()), arguments.seconds)
+    Contest(candidates, arguments.seconds, precision="bf16-mixed").train(until=arguments.seconds)
     for name, parts in ({"rpgcm": (model.eval().fold(), tokenizer)} | others).items():
         for part in parts:
             part.save_pretrained(arguments.out / name)
@@ -169,7 +172,7 @@ def main() -> None:
     parser.add_argument("--peers", default=",".join(PEERS), help="which to train beside RPGCM")
     arguments = parser.parse_intermixed_args()
     show_logs(sys.stderr)
-    training.log.setLevel(logging.INFO)
+    logging.getLogger("benchmarks").setLevel(logging.INFO)
     quiet_transformers()
     keep_freed_memory()
     commands[arguments.command](Setup(arguments.overrides), arguments)

@@ -12,6 +12,7 @@ from transformers import TokenizersBackend
 from rpgcm.hanzi.strokes import is_han, stroke_table
 from rpgcm.hanzi.variants import base_character, variant_table, variants
 from rpgcm.model.backbone import Backbone
+from rpgcm.pretrain.datasets import TrainingBatches
 from rpgcm.tokenization.tokenizer import character_map
 
 _SLACK = 8  # tokens by which a row of several documents may exceed the longest one
@@ -90,3 +91,15 @@ def head(model: Any) -> nn.Module:
 def _load(backbone: Backbone) -> tuple[Any, Any]:
     own = Backbone(backbone.name)  # with a tokenizer that nothing else uses
     return own.load(), own.tokenizer
+
+
+def loss_on(batches: TrainingBatches, model: Any, tokenizer: Any) -> Callable[[int], Tensor]:
+    """A peer's loss on the batch with a given number. `batches` must hold masked characters alone."""
+    theirs = torch.tensor(token_ids(tokenizer, batches.masker.lexicon.vocabulary.tokens))
+
+    def loss(step: int) -> Tensor:
+        batch = batches[step]
+        rows = list(theirs[batch.packed.inputs[: batch.positions, 0]].split(batch.packed.lengths[:-1]))
+        return masked_loss(model, rows, theirs[batch.labels["character"]], tokenizer.mask_token_id)
+
+    return loss

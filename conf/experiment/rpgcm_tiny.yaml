@@ -7,9 +7,12 @@ defaults:
 name: rpgcm_tiny
 masking:
   rate: 0.3 # a short run learns faster from more targets
+  word: 0.05 # and from easier ones
 loans:
   source: textbook
   per_row: 0.125
+loss:
+  sampled_classes: 1024
 batch:
   length: 256
   rows: 8
@@ -18,9 +21,13 @@ batch:
 validation:
   baselines: true
 optimizer:
+  name: muon
   lr: 1.5e-3
-  betas: [0.9, 0.999]
+  muon_lr: 4.0e-3
+  betas: [0.9, 0.99]
+  warmup: 0.01
+  cooldown: 0.6
 trainer:
-  max_steps: 1500
-  log_every: 100
-  validate_every: 500
+  max_steps: 4000
+  log_every: 200
+  validate_every: 2000

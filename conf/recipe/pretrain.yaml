@@ -32,6 +32,7 @@ loss: # weights; 0 turns a task off
   mlm: 1.0
   loan: 0.02
   cross: 0.1
+  sampled_classes: null # with whole characters as tokens, a step scores only this many of them; null scores all
 
 batch:
   length: 512 # characters in a row, with [CLS] and [SEP]; a row may hold many documents
@@ -43,11 +44,14 @@ validation:
   rows: 512 # at most this many held-out rows
   baselines: false # score unigram and bigram models too; reads the whole training split
 
-optimizer: # AdamW
-  lr: 1.0e-4
+optimizer:
+  name: adamw # adamw | muon, for the layers' matrices, with AdamW for the other weights
+  lr: 1.0e-4 # AdamW's
+  muon_lr: 1.0e-3
   weight_decay: 0.01
   betas: [0.9, 0.98]
-  warmup: 0.05 # share of the steps; the rate then falls linearly to zero
+  warmup: 0.05 # share of the steps
+  cooldown: 1.0 # the rate falls linearly to zero over at most this share of the steps, and is flat before
   clip: 1.0 # largest gradient norm; 0 for no limit
 
 showcase: # shown when training ends
@@ -60,5 +64,4 @@ showcase: # shown when training ends
 trainer:
   max_steps: 20000
   validate_every: 1000
-  compile: false # torch.compile the layers
   check_memory: true # refuse a run that is not expected to fit

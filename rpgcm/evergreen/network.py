@@ -68,7 +68,8 @@ class Evergreen(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         inputs = batch["inputs"]
-        hidden = self.encoder(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+        hidden = self.encoder(**inputs, **batch["hints"]).last_hidden_state
+        hidden = hidden * inputs["attention_mask"][..., None]
         hidden = F.pad(hidden, (0, 0, 0, self.design.length - hidden.shape[1]))
         return self.head(hidden.unflatten(0, (-1, len(LETTERS))).flatten(1, 2))
 

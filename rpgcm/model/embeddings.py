@@ -1,5 +1,7 @@
 """From tokens to the piece, glyph and pinyin embeddings of each distinct input."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,29 @@ from rpgcm.model.glyph import GlyphEncoder
 from rpgcm.model.kernels import pad_rows
 from rpgcm.model.lexicon import HIDDEN, Lexicon
 from rpgcm.model.pinyin import PinyinEncoder
+
+_IDS = 2**21  # more than there are pieces, glyphs or readings
+
+
+@dataclass
+class DistinctPieces:
+    """U distinct inputs, which have fewer distinct glyphs and readings."""
+
+    pieces: Tensor  # [U]
+    glyphs: Tensor
+    glyph_places: Tensor  # [U], among `glyphs`
+    readings: Tensor
+    reading_places: Tensor  # [U]
+
+
+def distinct_pieces(inputs: Tensor) -> tuple[DistinctPieces, Tensor]:
+    """The distinct ones of `inputs` [N, 3], and the place [N] of each input among them."""
+    pieces, glyphs, readings = inputs.unbind(1)
+    keys, places = ((pieces * _IDS + glyphs) * _IDS + readings).unique(return_inverse=True)
+    keys = pad_rows(keys)
+    glyphs, glyph_places = (keys // _IDS % _IDS).unique(return_inverse=True)
+    readings, reading_places = (keys % _IDS).unique(return_inverse=True)
+    return DistinctPieces(keys // _IDS**2, glyphs, glyph_places, readings, reading_places), places
 
 
 class FeatureNorm(nn.LayerNorm):
@@ -25,7 +50,6 @@ class Embeddings(nn.Module):
         size = config.hidden_size
         self.register_buffer("inputs", torch.zeros(config.vocab_size, 3, dtype=torch.long))
         self.register_buffer("starts", torch.ones(config.vocab_size, dtype=torch.bool))
-        self.radices = (config.num_glyphs * config.num_readings, config.num_readings, 1)
         self.pieces = nn.Embedding(config.num_pieces, size)
         self.glyph = GlyphEncoder(config.num_glyphs) if config.glyph else None
         if self.glyph is not None:
@@ -53,17 +77,14 @@ class Embeddings(nn.Module):
         new = old.mean(0) + 0.1 * old.std() * torch.randn(count, old.shape[1]).to(old)
         self.pieces = nn.Embedding.from_pretrained(torch.cat([old, new]), freeze=False)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """[N, 3] inputs -> the embeddings [U, M, D] of the U distinct ones, and the row [N] of each input."""
-        keys, rows = (inputs * inputs.new_tensor(self.radices)).sum(-1).unique(return_inverse=True)
-        keys = pad_rows(keys)
-        pieces, glyphs, readings = keys // self.radices[0], keys % self.radices[0], keys % self.radices[1]
-        features = [self.pieces(pieces)]
+    def forward(self, distinct: DistinctPieces) -> Tensor:
+        """The embeddings [U, M, D] of the distinct inputs."""
+        features = [self.pieces(distinct.pieces)]
         dtype = features[0].dtype
         if self.glyph is not None:
-            features.append(
-                self.glyph_norm(self.glyph_projection(self.glyph(glyphs // self.radices[1])).to(dtype))
-            )
+            seen = self.glyph(distinct.glyphs).index_select(0, distinct.glyph_places)
+            features.append(self.glyph_norm(self.glyph_projection(seen).to(dtype)))
         if self.pinyin is not None:
-            features.append(self.pinyin_norm(self.pinyin(readings).to(dtype)))
-        return torch.stack(features, dim=1), rows
+            heard = self.pinyin(distinct.readings).index_select(0, distinct.reading_places)
+            features.append(self.pinyin_norm(heard.to(dtype)))
+        return torch.stack(features, dim=1)

@@ -8,8 +8,9 @@ from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rpgcm.model.config import RpgcmConfig
-from rpgcm.model.kernels import Dropout
+from rpgcm.model.kernels import Dropout, Qkv
 from rpgcm.model.packing import unpack
+from rpgcm.model.rotary import rotate
 
 
 class ResidualOutput(nn.Linear):
@@ -23,8 +24,8 @@ class QueryKeyValue(nn.Module):
         super().__init__()
         self.query, self.key, self.value = (nn.Linear(size, size) for _ in range(3))
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        return torch.cat([self.query(hidden), self.key(hidden), self.value(hidden)], dim=-1)
+    def forward(self, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.query(hidden), self.key(hidden), self.value(hidden)
 
 
 class Layer(GradientCheckpointingLayer):
@@ -44,7 +45,7 @@ class Layer(GradientCheckpointingLayer):
     def forward(
         self,
         hidden: Tensor,
-        attend: Callable[[Tensor, float], Tensor],
+        attend: Callable[[Qkv, float], Tensor],
         rotation: Tensor | None,
         *,
         wanted: Tensor | None = None,
@@ -55,14 +56,13 @@ class Layer(GradientCheckpointingLayer):
             hidden, context = hidden.index_select(0, wanted), context.index_select(0, wanted)
         return self.after_attention(hidden, context)
 
-    def before_attention(self, hidden: Tensor, rotation: Tensor | None) -> Tensor:
-        qkv = self.qkv(self.attention_norm(hidden) if self.pre_norm else hidden).unflatten(
-            -1, (3, self.heads, -1)
-        )
+    def before_attention(self, hidden: Tensor, rotation: Tensor | None) -> Qkv:
+        hidden = self.attention_norm(hidden) if self.pre_norm else hidden
+        parts = self.qkv(hidden) if isinstance(self.qkv, QueryKeyValue) else self.qkv(hidden).chunk(3, -1)
+        query, key, value = (part.unflatten(-1, (self.heads, -1)) for part in parts)
         if rotation is None:
-            return qkv
-        cos, sin = rotation.to(qkv.dtype)
-        return qkv * cos + qkv.roll(qkv.shape[-1] // 2, -1) * sin
+            return query, key, value
+        return rotate(query, rotation), rotate(key, rotation), value
 
     def after_attention(self, hidden: Tensor, context: Tensor) -> Tensor:
         hidden = hidden + self.dropout(self.attention_output(context))
@@ -73,7 +73,7 @@ class Layer(GradientCheckpointingLayer):
 
     def attention_weights(self, hidden: Tensor, rotation: Tensor | None, real: Tensor) -> Tensor:
         """[B, heads, L, L] for the padded batch `real` [B, L]. The fused kernels keep no weights."""
-        query, key, _ = unpack(self.before_attention(hidden, rotation), real).permute(2, 0, 3, 1, 4)
+        query, key, _ = (unpack(x, real).transpose(1, 2) for x in self.before_attention(hidden, rotation))
         scores = query @ key.mT * query.shape[-1] ** -0.5
         return scores.masked_fill(~real[:, None, None], -torch.inf).softmax(-1)
 
@@ -88,12 +88,3 @@ class Layer(GradientCheckpointingLayer):
 
     def _feed_forward(self, hidden: Tensor) -> Tensor:
         return self.dropout(self.down(F.gelu(self.up(hidden))))
-
-
-def rotary_factors(positions: Tensor, head_size: int) -> Tensor:
-    """[T] -> [2, T, 3, 1, head size]: the cosines and signed sines for query, key and (unturned) value."""
-    frequencies = 10_000 ** -(torch.arange(0, head_size, 2, device=positions.device) / head_size)
-    angles = positions[:, None] * frequencies
-    angles = torch.cat([-angles, angles], dim=-1)
-    angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)[:, :, None]
-    return torch.stack([angles.cos(), angles.sin()])

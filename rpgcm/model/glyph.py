@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models import resnet18
-from torchvision.transforms.functional import normalize
 
 from rpgcm.hanzi.glyphs import GLYPH_SIZE
 from rpgcm.model.table import TableEncoder
@@ -38,8 +37,9 @@ class GlyphEncoder(TableEncoder):
 
     def pixels(self, ids: Tensor) -> Tensor:
         """[N] -> [N, 3, 24, 24], normalised as ImageNet is, with the highlighted strokes as green."""
-        rgb = self.images[ids][:, [0, 1, 0]].to(self.stem.weight.dtype) / 255
-        return normalize(rgb, _IMAGENET_MEAN, _IMAGENET_STD).contiguous(memory_format=torch.channels_last)
+        whole, highlighted = (self.images[ids].to(self.stem.weight.dtype) / 255).unbind(1)
+        channels = zip((whole, highlighted, whole), _IMAGENET_MEAN, _IMAGENET_STD, strict=True)
+        return torch.stack([(x - mean) / std for x, mean, std in channels], dim=-1).permute(0, 3, 1, 2)
 
     def encode(self, ids: Tensor) -> Tensor:
         x = F.max_pool2d(self.stem(self.pixels(ids)), 3, stride=2, padding=1).relu()

@@ -11,6 +11,8 @@ from torch.nn import functional as F
 # Sizes that change from batch to batch are therefore rounded up to a multiple of this.
 ROUNDING = 32
 
+Qkv = tuple[Tensor, Tensor, Tensor]  # queries, keys and values
+
 
 def round_up(size: int) -> int:
     return size + -size % ROUNDING
@@ -21,32 +23,28 @@ def pad_rows(x: Tensor) -> Tensor:
     return torch.cat([x, x.new_zeros(-len(x) % ROUNDING, *x.shape[1:])])
 
 
-def attention(qkv: Tensor, real: Tensor | None, dropout_p: float) -> Tensor:
-    """[B, L, 3, heads, head size] -> [B, L, heads * head size]. Keys outside `real` [B, L] are not seen."""
-    batch, length, _, heads, head_size = qkv.shape
-    by_head = qkv.permute(2, 0, 3, 1, 4)
-    if qkv.is_cpu and qkv.requires_grad:
-        # On a CPU, two plain matrix products train at least twice as fast in bf16 as the fused kernel.
-        query, key, value = by_head.flatten(1, 2).unbind()
-        bias = qkv.new_zeros(batch, heads, 1, length)
-        if real is not None:
-            bias.masked_fill_(~real[:, None, None], -torch.inf)
-        weights = torch.baddbmm(bias.flatten(0, 1), query, key.mT, alpha=head_size**-0.5).softmax(-1)
-        output = (dropout(weights, dropout_p) @ value).unflatten(0, (batch, heads))
-    else:
+def attention(qkv: Qkv, real: Tensor | None, dropout_p: float) -> Tensor:
+    """Each is [B, heads, L, head size], as is the result. Keys outside `real` [B, L] are not seen."""
+    if not (qkv[0].is_cpu and qkv[0].requires_grad):
         mask = None if real is None else real[:, None, None]
-        query, key, value = by_head.unbind()
-        output = F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout_p)
-    return output.transpose(1, 2).flatten(2)
+        return F.scaled_dot_product_attention(*qkv, attn_mask=mask, dropout_p=dropout_p)
+    # On a CPU, two plain matrix products train at least twice as fast in bf16 as the fused kernel.
+    batch, heads, length, head_size = qkv[0].shape
+    query, key, value = (x.flatten(0, 1) for x in qkv)
+    bias = query.new_zeros(batch, heads, 1, length)
+    if real is not None:
+        bias.masked_fill_(~real[:, None, None], -torch.inf)
+    weights = torch.baddbmm(bias.flatten(0, 1), query, key.mT, alpha=head_size**-0.5).softmax(-1)
+    return (dropout(weights, dropout_p) @ value).unflatten(0, (batch, heads))
 
 
-def has_flash(qkv: Tensor) -> bool:
+def has_flash(query: Tensor) -> bool:
     """Whether `flash_attention` takes this input."""
     return (
-        qkv.is_cuda
-        and qkv.dtype in (torch.bfloat16, torch.float16)
-        and qkv.shape[-1] in range(8, 129, 8)
-        and _runs_flash(qkv.device)
+        query.is_cuda
+        and query.dtype in (torch.bfloat16, torch.float16)
+        and query.shape[-1] in range(8, 129, 8)
+        and _runs_flash(query.device)
     )
 
 
@@ -57,12 +55,11 @@ def _runs_flash(device: torch.device) -> bool:
     ) >= (8, 0)
 
 
-def flash_attention(qkv: Tensor, starts: Tensor, longest: int, dropout_p: float) -> Tensor:
-    """[T, 3, heads, head size] -> [T, heads * head size], for sequences that `starts` [n + 1] bounds."""
-    query, key, value = qkv.unbind(1)
+def flash_attention(qkv: Qkv, starts: Tensor, longest: int, dropout_p: float) -> Tensor:
+    """[T, heads, head size] -> [T, heads * head size], for sequences that `starts` [n + 1] bounds."""
     # The operator behind torch.nn.attention.varlen, whose own function has no dropout.
     flash = torch.ops.aten._flash_attention_forward
-    return flash(query, key, value, starts, starts, longest, longest, dropout_p, False, False)[0].flatten(1)
+    return flash(*qkv, starts, starts, longest, longest, dropout_p, False, False)[0].flatten(1)
 
 
 def dropout(x: Tensor, p: float) -> Tensor:

@@ -22,12 +22,13 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from rpgcm.model.characters import CharacterEmbeddings
 from rpgcm.model.config import RpgcmConfig
-from rpgcm.model.embeddings import Embeddings, FeatureNorm
-from rpgcm.model.encoder import Layer, ResidualOutput, rotary_factors
+from rpgcm.model.embeddings import Embeddings, FeatureNorm, distinct_pieces
+from rpgcm.model.encoder import Layer, ResidualOutput
 from rpgcm.model.fusion import ContextFusion, FusionQuery, InputFusion
 from rpgcm.model.kernels import Dropout
 from rpgcm.model.packing import Packed, PackedAttention, unpack
 from rpgcm.model.pooling import Pooling
+from rpgcm.model.rotary import rotary_factors
 from rpgcm.tokenization.vocabulary import FIRST_BYTE
 
 
@@ -153,12 +154,6 @@ class RpgcmModel(RpgcmPreTrainedModel):
     def set_input_embeddings(self, value: nn.Module) -> None:
         setattr(self.embeddings, "table" if self.config.by_character else "pieces", value)
 
-    def compile_layers(self) -> None:
-        """Compile all of each layer but attention, whose blocks change shape. The layers share the code."""
-        for layer in self.layers:
-            for name in ("before_attention", "after_attention"):
-                setattr(layer, name, torch.compile(getattr(layer, name), dynamic=True))
-
     @can_return_tuple
     def forward(
         self,
@@ -171,9 +166,14 @@ class RpgcmModel(RpgcmPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         position_ids: Tensor | None = None,
         output_attentions: bool | None = None,
+        lengths: list[int] | None = None,
         **others: Any,
     ) -> RpgcmOutput:
-        """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored."""
+        """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored.
+
+        Where tokens are characters, `lengths` spares the model from waiting for its device.
+        They count each row's tokens, without padding and variation selectors.
+        """
         if (input_ids is None) == (inputs_embeds is None):
             raise ValueError("give either input_ids or inputs_embeds")
         if input_ids is None:  # as padding tokens, they have no glyph or reading to fuse between layers
@@ -186,7 +186,7 @@ class RpgcmModel(RpgcmPreTrainedModel):
         if self.config.by_character:
             attentions = self.config.output_attentions if output_attentions is None else output_attentions
             output = self._by_character(
-                input_ids, real, types, inputs_embeds, position_ids, states, attentions
+                input_ids, real, types, inputs_embeds, position_ids, lengths, states, attentions
             )
         elif inputs_embeds is not None or position_ids is not None or output_attentions:
             raise ValueError("a model of pieces takes no inputs_embeds, position_ids or output_attentions")
@@ -222,7 +222,7 @@ class RpgcmModel(RpgcmPreTrainedModel):
             rotation = rotary_factors(embedded.positions, hidden.shape[-1] // self.config.num_attention_heads)
         hidden = self.dropout(self.input_norm(hidden))
 
-        attend = PackedAttention(embedded.lengths, hidden.device)
+        attend = PackedAttention(embedded.lengths, self.config.num_attention_heads, hidden.device)
         states, attentions, weights = [], [], []
         for index, layer in enumerate(self.layers):
             if keep_states:
@@ -241,15 +241,16 @@ class RpgcmModel(RpgcmPreTrainedModel):
         packed: Packed,
         features: Tensor,
         rows: Tensor,
+        pooling: Pooling | None,
         keep_states: bool = False,
         wanted: Tensor | None = None,
     ) -> RpgcmOutput:
-        """Encode packed pieces, given what `self.embeddings` returned for their inputs."""
+        """Encode packed pieces, given the embeddings of their distinct inputs, and the row of each."""
         fused, input_weights = self.input_fusion(features)
         embedded = Embedded(
             fused.index_select(0, rows), packed.positions, packed.token_types, packed.lengths, features, rows
         )
-        if pooling := Pooling(packed, rounded=self.training) if self.config.pool_pieces else None:
+        if pooling:
             embedded = Embedded(
                 pooling.mean(embedded.vectors),
                 packed.positions[pooling.firsts],
@@ -279,19 +280,23 @@ class RpgcmModel(RpgcmPreTrainedModel):
         token_types: Tensor,
         vectors: Tensor | None,
         positions: Tensor | None,
+        lengths: list[int] | None,
         keep_states: bool,
         keep_attentions: bool,
     ) -> RpgcmOutput:
         """A variation selector is left out, and its output is that of the character before it."""
         embeddings = self.embeddings
         seen = real & ~embeddings.selectors[input_ids]
-        ids = input_ids[seen]
+        lengths = seen.sum(1).tolist() if lengths is None else lengths
+        self._check_positions(max(lengths) if positions is None else int(positions.max()) + 1)
         positions = seen.cumsum(1) - 1 if positions is None else positions.expand_as(input_ids)
+        at = seen.nonzero_static(size=sum(lengths)).unbind(1)
+        ids = input_ids[at]
         embedded = Embedded(
-            embeddings.table(ids) if vectors is None else vectors[seen],
-            self._checked(positions[seen]),
-            token_types[seen],
-            seen.sum(1).tolist(),
+            embeddings.table(ids) if vectors is None else vectors[at],
+            positions[at],
+            token_types[at],
+            lengths,
             embeddings.features[ids],
         )
         hidden, states, attentions, weights = self.transform(
@@ -318,19 +323,20 @@ class RpgcmModel(RpgcmPreTrainedModel):
         if self.config.position_unit == "character":
             # A window may begin inside a character, whose stray pieces are no part of the [CLS] before them.
             counted = real & (self.embeddings.starts[input_ids] | (input_ids < FIRST_BYTE).roll(1, 1))
-        positions = self._checked((counted.cumsum(1) - 1).clamp(min=0)[real])
+        positions = (counted.cumsum(1) - 1).clamp(min=0)[real]
+        self._check_positions(int(positions.max()) + 1)
         packed = Packed(
             self.embeddings.inputs[input_ids[real]], positions, token_types[real], real.sum(1).tolist()
         )
-        features, rows = self.embeddings(packed.inputs)
-        output = self.encode(packed, features, rows, keep_states)
+        distinct, rows = distinct_pieces(packed.inputs)
+        pooling = Pooling.of(packed, rounded=self.training) if self.config.pool_pieces else None
+        output = self.encode(packed, self.embeddings(distinct), rows, pooling, keep_states)
         return RpgcmOutput(
             last_hidden_state=unpack(output.last_hidden_state, real),
             hidden_states=output.hidden_states and tuple(unpack(x, real) for x in output.hidden_states),
             fusion_weights=None if output.fusion_weights is None else unpack(output.fusion_weights, real),
         )
 
-    def _checked(self, positions: Tensor) -> Tensor:
-        if (needed := int(positions.max()) + 1) > (limit := self.config.max_position_embeddings):
+    def _check_positions(self, needed: int) -> None:
+        if needed > (limit := self.config.max_position_embeddings):
             raise ValueError(f"the input has {needed} positions and the model {limit}: pass truncation=True")
-        return positions

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rpgcm.model.kernels import attention, flash_attention, has_flash, round_up
+from rpgcm.model.kernels import Qkv, attention, flash_attention, has_flash, round_up
 
 # A sequence joins a block only if it fills this much of the block's width.
 _MIN_FILL = 0.8
@@ -38,12 +38,12 @@ def unpack(flat: Tensor, real: Tensor) -> Tensor:
 class PackedAttention:
     """The plan for one batch, shared by all layers."""
 
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self.lengths, self.device = [length for length in lengths if length], device
+    def __init__(self, lengths: Sequence[int], heads: int, device: torch.device) -> None:
+        self.lengths, self.heads, self.device = [length for length in lengths if length], heads, device
 
-    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        """[T, 3, heads, head size] -> [T, heads * head size]."""
-        if has_flash(qkv):
+    def __call__(self, qkv: Qkv, dropout: float) -> Tensor:
+        """[T, heads, head size] -> [T, heads * head size]."""
+        if has_flash(qkv[0]):
             return flash_attention(qkv, self._starts, max(self.lengths), dropout)
         return self._blocks(qkv, dropout)
 
@@ -54,11 +54,13 @@ class PackedAttention:
 
     @cached_property
     def _blocks(self) -> "_Blocks":
-        return _Blocks(self.lengths, self.device)
+        return _Blocks(self.lengths, self.heads, self.device)
 
 
 class _Blocks:
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+    """One gather both pads the sequences and puts each head's positions together."""
+
+    def __init__(self, lengths: Sequence[int], heads: int, device: torch.device) -> None:
         starts = torch.tensor(list(accumulate(lengths, initial=0)))
         blocks: list[list[int]] = []
         for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
@@ -66,25 +68,30 @@ class _Blocks:
                 blocks.append([])
             blocks[-1].append(index)
 
-        self.shapes = [(len(block), round_up(lengths[block[0]])) for block in blocks]
+        self.shapes = [torch.Size([len(block), heads, round_up(lengths[block[0]])]) for block in blocks]
         self.masks: list[Tensor | None] = []
         sources, reals = [], []
-        for block, (_, width) in zip(blocks, self.shapes, strict=True):
+        for block, (_, _, width) in zip(blocks, self.shapes, strict=True):
             real = torch.arange(width) < torch.tensor([lengths[i] for i in block])[:, None]
-            sources.append((starts[block, None] + torch.arange(width) * real).flatten())
-            reals.append(real.flatten())
-            self.masks.append(None if real.all() else real.to(device))
-        source, real = torch.cat(sources), torch.cat(reals)
-        self.source = source.to(device)
-        self.slot = real.nonzero()[source[real].argsort(), 0].to(device)
+            positions = torch.where(real, starts[block, None] + torch.arange(width), 0)
+            sources.append((positions[:, None] * heads + torch.arange(heads)[:, None]).flatten())
+            reals.append(real[:, None].expand(-1, heads, -1).flatten())
+            self.masks.append(None if real.all() else real.to(device, non_blocking=True))
+        source, slots = torch.cat(sources), torch.cat(reals).nonzero()[:, 0]
+        self.source = source.to(device, non_blocking=True)
+        self.slot = torch.empty_like(slots).index_copy_(0, source[slots], slots).to(device, non_blocking=True)
 
-    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        padded = _Pad.apply(qkv, self.source, self.slot).split([rows * width for rows, width in self.shapes])
+    def __call__(self, qkv: Qkv, dropout: float) -> Tensor:
+        blocks = zip(*map(self._pad, qkv), strict=True)
         outputs = [
-            attention(block.unflatten(0, shape), mask, dropout).flatten(0, 1)
-            for block, shape, mask in zip(padded, self.shapes, self.masks, strict=True)
+            attention(block, mask, dropout).flatten(0, 2)
+            for block, mask in zip(blocks, self.masks, strict=True)
         ]
-        return _Unpad.apply(torch.cat(outputs), self.slot)
+        return _Unpad.apply(torch.cat(outputs), self.slot).view(len(qkv[0]), -1)
+
+    def _pad(self, x: Tensor) -> list[Tensor]:
+        padded = _Pad.apply(x.flatten(0, 1), self.source, self.slot).split([s.numel() for s in self.shapes])
+        return [block.unflatten(0, shape) for block, shape in zip(padded, self.shapes, strict=True)]
 
 
 # Autograd would scatter-add in the backward pass of a gather. No position is read twice, bar the padding,

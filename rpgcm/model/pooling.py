@@ -1,6 +1,8 @@
 """One position for each character: the mean of its pieces."""
 
+from dataclasses import dataclass
 from itertools import accumulate
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -9,20 +11,26 @@ from rpgcm.model.kernels import pad_rows
 from rpgcm.model.packing import Packed
 
 
+@dataclass
 class Pooling:
     """Between the T pieces of a packed batch and its C characters. A character's pieces share a position."""
 
-    def __init__(self, packed: Packed, rounded: bool) -> None:
+    owners: Tensor  # [T]
+    firsts: Tensor  # [C]
+    shares: Tensor  # [T]
+    lengths: list[int]  # of the sequences, in characters
+
+    @classmethod
+    def of(cls, packed: Packed, rounded: bool) -> Self:
         """`rounded` adds one more sequence, which nothing reads, so that C takes few different values."""
         edges = packed.positions.new_tensor(list(accumulate(packed.lengths, initial=0)))
         leads = torch.ones(len(packed.positions) + 1, dtype=torch.bool, device=edges.device)
         leads[1:-1] = packed.positions.diff() != 0
         owners = leads.index_fill_(0, edges, True).cumsum(0) - 1
         bounds = leads.nonzero()[:, 0]
-        self.owners = owners[:-1]  # [T]
-        self.firsts = pad_rows(bounds[:-1]) if rounded else bounds[:-1]  # [C]
-        self.shares = bounds.diff().reciprocal()[self.owners]
-        self.lengths: list[int] = [*owners[edges].diff().tolist(), len(self.firsts) + 1 - len(bounds)]
+        firsts = pad_rows(bounds[:-1]) if rounded else bounds[:-1]
+        lengths = [*owners[edges].diff().tolist(), len(firsts) + 1 - len(bounds)]
+        return cls(owners[:-1], firsts, bounds.diff().reciprocal()[owners[:-1]], lengths)
 
     def mean(self, pieces: Tensor) -> Tensor:
         """[T, ...] -> [C, ...]."""

@@ -5,8 +5,9 @@ from typing import cast
 
 import torch
 
-from rpgcm.model.encoder import Layer, rotary_factors
+from rpgcm.model.encoder import Layer
 from rpgcm.model.heads import RpgcmForMaskedLM
+from rpgcm.model.rotary import rotary_factors, rotate
 from rpgcm.tokenization.vocabulary import Vocabulary
 
 _PEAK_SCORE = 12.0  # of a head's attention, at its chosen distance
@@ -32,7 +33,6 @@ def start_at_neighbours(model: RpgcmForMaskedLM) -> None:
     fast = size // 8 + 1  # the dimensions that turn by at least 0.1 a position
     key = torch.zeros(len(heads), size)
     key[:, :fast] = (_PEAK_SCORE * size**0.5 / fast) ** 0.5
-    cos, sin = rotary_factors((heads // 2 + 1) * (heads % 2 * 2 - 1), size)[:, :, 0, 0]
-    query = key * cos + key.roll(size // 2, -1) * sin
+    query = rotate(key[:, None], rotary_factors((heads // 2 + 1) * (heads % 2 * 2 - 1), size))
     for layer in model.rpgcm.layers:
         cast(Layer, layer).set_projections("bias", query.flatten(), key.flatten(), torch.zeros(key.numel()))

@@ -1,4 +1,4 @@
-"""An encoder whose inputs are the rows of a fixed table, so that its outputs can be shared and cached."""
+"""An encoder whose inputs are the rows of a fixed table, so that its outputs can be cached."""
 
 from typing import Self
 
@@ -9,7 +9,7 @@ from rpgcm.model.kernels import ROUNDING, pad_rows
 
 
 class TableEncoder(nn.Module):
-    """Encodes each distinct row of a batch once. Without gradients, it encodes each row once for good."""
+    """Without gradients, it encodes each row once for good."""
 
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
@@ -25,8 +25,7 @@ class TableEncoder(nn.Module):
         ranks = torch.distributed.is_available() and torch.distributed.is_initialized()
         if (torch.is_grad_enabled() or ranks) and any(p.requires_grad for p in self.parameters()):
             self._cache = None
-            distinct, inverse = ids.unique(return_inverse=True)
-            return self.encode(pad_rows(distinct)).index_select(0, inverse)
+            return self.encode(pad_rows(ids))[: len(ids)]
         return self._cached(ids)
 
     def train(self, mode: bool = True) -> Self:
@@ -43,13 +42,14 @@ class TableEncoder(nn.Module):
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
             if self._cache is None or self._cache[0] != identity:
                 table = torch.empty(self.rows, self.width, dtype=weights[0].dtype, device=ids.device)
-                self._cache = identity, table, torch.zeros(self.rows, dtype=torch.bool, device=ids.device)
+                self._cache = identity, table, torch.zeros(self.rows, dtype=torch.bool)
             _, table, filled = self._cache
-            missing = ids[~filled[ids]].unique()
+            # To ask a GPU which rows it needs is to wait for it, and it soon has them all.
+            missing = ids[~filled[ids]].unique() if ids.is_cpu else (~filled).nonzero()[:, 0]
             # One shape and one precision, so that a row does not depend on the batch that first needed it.
             # The room that this leaves goes to the first rows still empty, which are the commonest.
             if room := -len(missing) % ROUNDING:
                 missing = torch.cat([missing, (~filled).index_fill(0, missing, False).nonzero()[:room, 0]])
             for chunk in pad_rows(missing).view(-1, ROUNDING):
-                table[chunk], filled[chunk] = self.encode(chunk), True
+                table[chunk], filled[chunk] = self.encode(chunk.to(ids.device)), True
         return table[ids]

@@ -45,6 +45,7 @@ def workload(
     sequence: float,
     checkpointing: bool,
     freeze_resnet: bool,
+    muon: bool,
 ) -> Workload:
     """For micro-batches of `positions` in all, in sequences of about `sequence` positions."""
     with torch.device("meta"):
@@ -74,15 +75,24 @@ def workload(
     if resnet and not freeze_resnet:
         activations += distinct * _RESNET_VALUES * value
     gathered = weights - in_layers + 2 * in_layers // layers
-    return Workload(weights - frozen, frozen, gathered, activations)
+    return Workload(weights - frozen, frozen, gathered, activations, with_one_moment=in_layers if muon else 0)
 
 
 def training_flops(config: RpgcmConfig, classes: int, batch: Batch) -> int:
     """Forward and backward, of the Transformer's layers and the character head: the ResNet is left out."""
-    size, lengths = config.hidden_size, batch.layer_lengths(config.pool_pieces)
+    size, lengths = config.hidden_size, batch.layer_lengths
+    if config.by_character and batch.plan.sample:
+        classes = len(batch.plan.sample.classes)
     dense = sum(lengths) * size * (4 * size + 2 * config.intermediate_size)
     attention = 2 * size * sum(length**2 for length in lengths)
     head = len(batch.where["character"]) * size * (size + classes)
     unread = max(sum(lengths) - sum(map(len, batch.where.values())), 0)  # the last layer skips these
     skipped = unread * size * (size + 2 * config.intermediate_size)
     return 6 * (config.num_hidden_layers * (dense + attention) - skipped + head)
+
+
+def flops_per_position(config: RpgcmConfig, sequence: float, masked: float, classes: int) -> float:
+    """An estimate of `training_flops`, in sequences of `sequence` positions of which a share is `masked`."""
+    size = config.hidden_size
+    layer = size * (4 * size + 2 * config.intermediate_size + 2 * sequence)
+    return 6 * (config.num_hidden_layers * layer + masked * size * (size + classes))

@@ -1,5 +1,6 @@
 """Batches for training and validation. Each is a pure function of its index, so no loader state is saved."""
 
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
@@ -7,11 +8,12 @@ from torch.utils.data import Dataset
 
 from rpgcm.hanzi.readings import simplified
 from rpgcm.hanzi.strokes import is_han
-from rpgcm.pretrain.batch import Batch, Example, collate
+from rpgcm.pretrain.batch import Batch, Collator, Example
 from rpgcm.pretrain.corpus import CODE_POINT, Corpus
 from rpgcm.pretrain.loans import LoanExamples
 from rpgcm.pretrain.masking import Masker, Masking, Role
 from rpgcm.pretrain.rows import Rows, TrainingRows
+from rpgcm.pretrain.sampling import ClassSampler
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, Vocabulary
 
 # Every run is validated on the same masks, whatever its own seed and masking.
@@ -23,19 +25,23 @@ KINDS = ("common", "rare", "traditional")  # validation scores them apart
 _COMMON = 1000
 
 
+@dataclass
 class TrainingBatches(Dataset[Batch]):
     """Batch b holds samples b * size up to (b + 1) * size. A sample is a masked row and its loans."""
 
-    def __init__(
-        self, rows: TrainingRows, masker: Masker, loans: LoanExamples, loans_per_row: float, size: int
-    ) -> None:
-        self.rows, self.masker, self.size = rows, masker, size
-        self.loans, self.loans_per_row = loans, loans_per_row
+    rows: TrainingRows
+    masker: Masker
+    collate: Collator
+    loans: LoanExamples
+    loans_per_row: float
+    size: int
+    step_rows: int  # samples in an optimizer step
+    classes: ClassSampler | None = None
 
     def __getitem__(self, index: int) -> Batch:
-        return collate(
-            [e for sample in range(index * self.size, (index + 1) * self.size) for e in self.sample(sample)]
-        )
+        first = index * self.size
+        examples = [example for sample in range(first, first + self.size) for example in self.sample(sample)]
+        return self.collate(examples, self.classes(first // self.step_rows) if self.classes else None)
 
     def sample(self, sample: int) -> list[Example]:
         rng = np.random.default_rng([self.rows.seed, sample])
@@ -52,11 +58,18 @@ class ValidationBatches(Dataset[Batch]):
     """
 
     def __init__(
-        self, corpus: Corpus, masker: Masker, loans: LoanExamples, length: int, size: int, limit: int
+        self,
+        corpus: Corpus,
+        masker: Masker,
+        collate: Collator,
+        loans: LoanExamples,
+        length: int,
+        size: int,
+        limit: int,
     ) -> None:
         self.rows = Rows([corpus.stream("heldout", name) for name in corpus.categories], length)
         self.masker = Masker(masker.lexicon, _VALIDATION_MASKING, divisible=0, piece_limit=masker.piece_limit)
-        self.loans = loans
+        self.collate, self.loans = collate, loans
         self.chosen = _spread(len(self.rows), limit)
         self.row_batches = _chunks(self.chosen, size)
         self.loan_batches = _chunks(_spread(len(loans.heldout), 4 * limit), _LOANS_PER_BATCH)
@@ -66,10 +79,10 @@ class ValidationBatches(Dataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         if index < len(self.row_batches):
-            return collate([self._example(row) for row in self.row_batches[index]])
+            return self.collate([self.example(row) for row in self.row_batches[index]])
         masked, index = divmod(index - len(self.row_batches), len(self.loan_batches))
         loans = self.loans
-        return collate(
+        return self.collate(
             [loans.example(loans.heldout[i], _rng(i), bool(masked)) for i in self.loan_batches[index]]
         )
 
@@ -82,7 +95,7 @@ class ValidationBatches(Dataset[Batch]):
         row = self.rows[index]
         return row, *self.masker.plan(row, _rng(index))
 
-    def _example(self, index: int) -> Example:
+    def example(self, index: int) -> Example:
         row, roles, which = self.planned(index)
         example = self.masker.apply(row, roles, which)
         han = _han(row[roles == Role.CHARACTER])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from rpgcm.model.encoder import Layer
+from rpgcm.model.heads import PredictionHead
 from rpgcm.model.table import TableEncoder
 from rpgcm.pretrain.batch import Batch
 from rpgcm.pretrain.costs import training_flops
@@ -48,6 +49,11 @@ class PretrainModule(TrainingModule):
 
     def blocks(self) -> list[nn.Module]:
         return [module for module in self.modules() if isinstance(module, Layer | TableEncoder)]
+
+    def hidden_matrices(self) -> list[Tensor]:
+        owners = [module for module in self.modules() if isinstance(module, Layer)]
+        owners += [module.dense for module in self.modules() if isinstance(module, PredictionHead)]
+        return [weight for owner in owners for weight in owner.parameters() if weight.dim() == 2]
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         scores = self.objective(batch)

@@ -1,6 +1,6 @@
 """The three pretraining losses. Each head runs only on the positions that it is asked about.
 
-Shapes: T positions, n targets of one task, D hidden size, K candidates for a loan, P pieces of a candidate.
+Shapes: T positions, n targets of one task, D hidden size.
 """
 
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from rpgcm.model import RpgcmForMaskedLM
 from rpgcm.model.composed.model import ComposedModel
 from rpgcm.model.kernels import pad_rows
 from rpgcm.model.lexicon import Lexicon
-from rpgcm.pretrain.batch import Batch
-from rpgcm.tokenization.vocabulary import PAD
+from rpgcm.pretrain.batch import Batch, CharacterPlan, PiecePlan
+from rpgcm.pretrain.sampling import ClassSample
 
 # The length of each glyph's vector in the glyph head: it sets how fast that head's logits can grow.
 _SHAPE_SCALE = 8.0
@@ -56,11 +56,14 @@ class Objective(nn.Module):
         by_reading = log_p.gather(2, slots).sum(1).masked_fill(slots[:, 0] == 0, -torch.inf)
         return Scores(-by_reading.logsumexp(-1), log_p)
 
-    def score_glyph(self, hidden: Tensor, classes: Tensor) -> Scores:
+    def score_glyph(self, hidden: Tensor, classes: Tensor, sample: ClassSample | None = None) -> Scores:
         """Glyphs are told apart by their fixed pixels. A learned target could collapse; these cannot."""
         drawn = self.glyph_head(hidden)
         self.shapes = self.shapes.to(drawn.dtype)  # once, and not in every step
-        return classify(F.linear(drawn, self.shapes), classes)
+        if sample is None:
+            return classify(F.linear(drawn, self.shapes), classes)
+        right = (drawn[: len(classes)] * self.shapes[classes]).sum(1)
+        return classify(*sample.with_targets(F.linear(drawn, self.shapes[sample.classes]), classes, right))
 
 
 class CharacterObjective(Objective):
@@ -70,20 +73,30 @@ class CharacterObjective(Objective):
 
     def forward(self, batch: Batch) -> dict[str, Scores]:
         model, packed, labels = self.model, batch.packed, batch.labels
-        # The loans' candidates are composed with the text. Each is one token.
-        candidates = labels["loan"][..., 0] if len(labels["loan"]) else labels["loan"].view(0, 1)
-        inputs = torch.cat([packed.inputs, model.composer.inputs[candidates.flatten()]])
-        table, composed = model.composer(inputs, F.pad(batch.rowless, (0, candidates.numel())))
-        vectors = composed.vectors[len(packed.inputs) :].unflatten(0, candidates.shape)
-        at = _states_by_task(batch, lambda wanted: model.encode(packed, composed, wanted))
-        loan_logits = model.network.loan_head(at["loan"][: len(candidates)], vectors)
+        plan: CharacterPlan = batch.plan
+        composed = model.composer(plan.distinct)
+        loans, choices, _ = labels["loan"].shape
+        text, answers = plan.places.tensor_split([len(packed.inputs)])
+        candidates, targets = composed.vectors.index_select(0, answers).tensor_split([loans * choices])
+        at = _states_by_task(batch, lambda wanted: model.encode(packed, composed, text, wanted))
+        loan_logits = model.network.loan_head(at["loan"][:loans], candidates.unflatten(0, (loans, choices)))
         return {
-            "character": classify(model.logits(at["character"], table), labels["character"]),
-            "piece": Scores(table.new_zeros(0), table.new_zeros(0)),
+            "character": self._score_characters(at["character"], batch, composed.vectors, targets),
+            "piece": Scores(targets.new_zeros(0), targets.new_zeros(0)),
             "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
-            "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
-            "loan": classify(loan_logits, candidates.new_zeros(len(candidates))),
+            "glyph": self.score_glyph(at["glyph"], labels["glyph"], plan.sample),
+            "loan": classify(loan_logits, answers.new_zeros(loans)),
         }
+
+    def _score_characters(self, hidden: Tensor, batch: Batch, table: Tensor, targets: Tensor) -> Scores:
+        """`targets` [n, D] are the vectors of the right answers."""
+        decoder, classes, sample = self.model.decoder, batch.labels["character"], batch.plan.sample
+        hidden = self.model.network.head.transform(hidden)
+        if sample is None:
+            return classify(decoder(hidden, table), classes)
+        logits = decoder(hidden, table, sample.classes)
+        right = (hidden[: len(classes)] * targets).sum(1) + decoder.bias[classes]
+        return classify(*sample.with_targets(logits, classes, right))
 
 
 class PieceObjective(Objective):
@@ -101,38 +114,35 @@ class PieceObjective(Objective):
         self.loan_head = nn.Linear(size, size, bias=False)
 
     def forward(self, batch: Batch) -> dict[str, Scores]:
-        encoder, packed = self.model.rpgcm, batch.packed
-        # The loans' candidates go through the embeddings with the text, to share its distinct inputs.
-        candidates = batch.labels["loan"]
-        candidate_inputs = encoder.embeddings.inputs[candidates[candidates != PAD]]
-        features, rows = encoder.embeddings(torch.cat([packed.inputs, candidate_inputs]))
-        text_rows, candidate_rows = rows.split([len(packed.inputs), len(candidate_inputs)])
-        candidate_pieces = encoder.input_fusion(features[pad_rows(candidate_rows)])[0][: len(candidate_rows)]
+        encoder, packed, labels = self.model.rpgcm, batch.packed, batch.labels
+        plan: PiecePlan = batch.plan
+        features = encoder.embeddings(plan.distinct)
+        text, of_candidates = plan.places.tensor_split([len(packed.inputs)])
+        pieces = encoder.input_fusion(features[pad_rows(of_candidates)])[0][: len(of_candidates)]
 
-        at = _states_by_task(
-            batch, lambda wanted: encoder.encode(packed, features, text_rows, wanted=wanted).last_hidden_state
-        )
-        labels = batch.labels
+        def encode(wanted: Tensor) -> Tensor:
+            return encoder.encode(packed, features, text, plan.pooling, wanted=wanted).last_hidden_state
+
+        at = _states_by_task(batch, encode)
         return {
             "character": classify(self.character_logits(at["character"]), labels["character"]),
             "piece": classify(self.piece_head(at["piece"]), labels["piece"]),
             "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
             "glyph": self.score_glyph(at["glyph"], labels["glyph"]),
-            "loan": self.score_loan(at["loan"], labels["loan"], candidate_pieces),
+            "loan": self.score_loan(at["loan"], batch, pieces),
         }
 
     def character_logits(self, hidden: Tensor) -> Tensor:
         return self.model.head(hidden.detach() if self.probe_characters else hidden)
 
-    def score_loan(self, hidden: Tensor, candidates: Tensor, pieces: Tensor) -> Scores:
+    def score_loan(self, hidden: Tensor, batch: Batch, pieces: Tensor) -> Scores:
         """InfoNCE on cosines between the loan in its sentence and each candidate (the sum of its pieces)."""
-        if not len(candidates):
-            candidates = candidates.view(0, 1, 1)
-        table = pieces.new_zeros(*candidates.shape, pieces.shape[-1]).index_put((candidates != PAD,), pieces)
+        loans, choices, _ = batch.labels["loan"].shape
+        sums = pieces.new_zeros(loans * choices, pieces.shape[-1]).index_add(0, batch.plan.owners, pieces)
         cosines = F.cosine_similarity(
-            self.loan_head(hidden)[: len(table), None].float(), table.sum(2).float(), dim=-1
+            self.loan_head(hidden)[:loans, None].float(), sums.unflatten(0, (loans, choices)).float(), dim=-1
         )
-        return classify(cosines / self.temperature, candidates.new_zeros(len(candidates)))
+        return classify(cosines / self.temperature, batch.plan.owners.new_zeros(loans))
 
 
 def classify(logits: Tensor, labels: Tensor) -> Scores:

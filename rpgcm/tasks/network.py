@@ -94,12 +94,12 @@ class TaskNetwork(nn.Module):
         """[targets, classes]. For choices, an option that a question lacks gets minus infinity."""
         inputs = batch["inputs"]
         if self.card.head == "loan":
-            return self.originals(self.model, inputs, batch["firsts"]).masked_fill(
+            return self.originals(self.model, inputs | batch["hints"], batch["firsts"]).masked_fill(
                 batch["written"], _RULED_OUT
             )
         if self.card.head == "choices":  # each row as a question of one option, since their numbers vary
             inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
-        logits = self.model(**inputs).logits.float()
+        logits = self.model(**inputs, **batch["hints"]).logits.float()
         if "firsts" in batch:
             return logits.flatten(0, 1).index_select(0, batch["firsts"])
         items = len(batch["targets"])

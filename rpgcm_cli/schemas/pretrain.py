@@ -114,6 +114,7 @@ class Loss(Section):
     mlm: NonNegativeFloat
     loan: NonNegativeFloat
     cross: NonNegativeFloat
+    sampled_classes: Annotated[int, Field(ge=64)] | None
 
 
 class Batch(Section):
@@ -146,10 +147,15 @@ class Validation(Section):
     baselines: bool
 
 
+class PretrainOptimizer(Optimizer):
+    name: Literal["adamw", "muon"]
+    muon_lr: PositiveFloat
+    cooldown: Annotated[float, Field(gt=0, le=1)]
+
+
 class Trainer(BaseTrainer):
     max_steps: NonNegativeInt
     validate_every: PositiveInt
-    compile: bool
     check_memory: bool
 
 
@@ -169,7 +175,7 @@ class TrainConfig(RunConfig):
     loss: Loss
     batch: Batch
     validation: Validation
-    optimizer: Optimizer
+    optimizer: PretrainOptimizer
     trainer: Trainer
     showcase: Showcase
 
@@ -178,6 +184,15 @@ class TrainConfig(RunConfig):
         if self.batch.length > (limit := self.model.max_position_embeddings):
             raise ValueError(
                 f"batch.length={self.batch.length} exceeds model.max_position_embeddings={limit}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _can_run_its_optimizer(self) -> Self:
+        if self.optimizer.name == "muon" and self.trainer.strategy in ("zero2", "zero3"):
+            raise ValueError(
+                "optimizer.name=muon needs whole matrices, which ZeRO does not keep: "
+                "set trainer=fsdp2 or ddp, or optimizer.name=adamw"
             )
         return self
 

@@ -12,7 +12,7 @@ from rpgcm.inference import mask_table
 from rpgcm.model import RpgcmForMaskedLM
 from rpgcm.model.backbone import Backbone
 from rpgcm.model.composed.lexicon import CharacterLexicon
-from rpgcm.model.composed.model import ComposedModel
+from rpgcm.model.composed.model import ComposedModel, trained_counts
 from rpgcm.model.composed.start import (
     fit_loan_likeness,
     start_from_bert,
@@ -23,13 +23,16 @@ from rpgcm.model.lexicon import Lexicon
 from rpgcm.model.piece_start import start_pieces_from_bert
 from rpgcm.model.resnet_weights import resnet_weights
 from rpgcm.model.scratch import start_at_neighbours, unigram_bias
+from rpgcm.pretrain.batch import Collator
+from rpgcm.pretrain.contexts import context_vectors
 from rpgcm.pretrain.corpus import Corpus
 from rpgcm.pretrain.datasets import TrainingBatches, ValidationBatches, character_kinds
 from rpgcm.pretrain.loans import LoanExamples
 from rpgcm.pretrain.masking import Masker, Masking
-from rpgcm.pretrain.module import PretrainModule
+from rpgcm.pretrain.module import LOSSES, PretrainModule
 from rpgcm.pretrain.objective import CharacterObjective, Objective, PieceObjective
 from rpgcm.pretrain.rows import TrainingRows, row_stride
+from rpgcm.pretrain.sampling import ClassSampler
 from rpgcm.tokenization import RpgcmTokenizer
 from rpgcm_cli.schemas.pretrain import TrainConfig
 from rpgcm_cli.training.plan import corpus_spec, model_config
@@ -65,10 +68,18 @@ def build_data(config: TrainConfig, corpus: Corpus, lexicon: Lexicon, known_loan
     if per_row and not loans.train:
         raise UserError(f"{config.loans.source}: every pair is held out: add pairs, or set loss.loan=0")
     rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
+    collate, size = Collator(lexicon, pool_pieces=model.pool_pieces is True), batch.rows_at_once
     return Data(
-        TrainingBatches(rows, masker, loans, per_row, batch.rows_at_once),
-        ValidationBatches(corpus, masker, loans, batch.length, batch.rows_at_once, config.validation.rows),
+        TrainingBatches(rows, masker, collate, loans, per_row, size, batch.rows, _sampler(config, lexicon)),
+        ValidationBatches(corpus, masker, collate, loans, batch.length, size, config.validation.rows),
     )
+
+
+def _sampler(config: TrainConfig, lexicon: Lexicon) -> ClassSampler | None:
+    size = config.loss.sampled_classes
+    if isinstance(lexicon, CharacterLexicon) and size and size < lexicon.vocabulary.num_classes:
+        return ClassSampler(trained_counts(lexicon), size, config.seed)
+    return None
 
 
 def build_model(
@@ -95,7 +106,7 @@ def build_model(
             resnet.load_resnet18(resnet_weights(settings.resnet))
     if load_weights:
         if isinstance(model, ComposedModel):
-            _start_characters(config, model, [loan for loan in loans if not loan.held_out])
+            _start_characters(config, model, corpus, [loan for loan in loans if not loan.held_out])
         else:
             _start_pieces(config, model, corpus, lexicon)
         if settings.position_encoding == "rotary" and not settings.backbone:
@@ -103,10 +114,12 @@ def build_model(
     return model
 
 
-def _start_characters(config: TrainConfig, model: ComposedModel, loans: Sequence[Loan]) -> None:
+def _start_characters(
+    config: TrainConfig, model: ComposedModel, corpus: Corpus, loans: Sequence[Loan]
+) -> None:
     settings = config.model
     if not settings.backbone:
-        start_from_scratch(model)
+        start_from_scratch(model, context_vectors(corpus, model.lexicon.vocabulary, settings.hidden_size))
     elif (backbone := Backbone(settings.backbone)).is_rpgcm:
         start_from_export(model, backbone.load(), backbone.composer_folder)
     else:
@@ -139,8 +152,6 @@ def build_module(
     network = model.network if isinstance(model, ComposedModel) else model
     if config.trainer.activation_checkpointing:
         network.activation_checkpointing_enable()
-    if config.trainer.compile:
-        network.rpgcm.compile_layers()
     objective: Objective
     if isinstance(model, ComposedModel):
         objective = CharacterObjective(model, lexicon)
@@ -152,7 +163,7 @@ def build_module(
     return PretrainModule(
         objective,
         Optimization(**config.optimizer.model_dump()),
-        weights=config.loss.model_dump(),
+        weights=config.loss.model_dump(include=set(LOSSES)),
         expected={
             "mlm": characters * masking.rate,
             "loan": rows * config.loans.per_row,

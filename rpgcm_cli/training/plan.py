@@ -21,6 +21,7 @@ FIXED = (
     "glyphs",
     "masking",
     "loans",
+    "optimizer.name",
     "batch.length",
     "batch.rows",
     "data.mix",

@@ -3,39 +3,67 @@
 import logging
 from dataclasses import replace
 
+import torch
+
 from rpgcm.pretrain.corpus import Corpus, find_corpus
-from rpgcm.pretrain.costs import TYPICAL_SIZES, count_parameters, sequence_length, workload
+from rpgcm.pretrain.costs import (
+    TYPICAL_SIZES,
+    count_parameters,
+    flops_per_position,
+    sequence_length,
+    workload,
+)
 from rpgcm.pretrain.rows import TrainingRows, row_stride
 from rpgcm_cli.schemas.pretrain import TrainConfig
 from rpgcm_cli.training.plan import corpus_spec, model_config
 from runkit.distributed.footprint import GIB, Footprint, footprint
 from runkit.distributed.layout import Layout, intended_layouts
-from runkit.distributed.machine import available_bytes
+from runkit.distributed.machine import available_bytes, peak_flops
 from runkit.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _TOKENS_PER_CHARACTER = {"types": 1.3, "tokens": 1.05}  # by `tokenizer.weighting`
+_GPU_MFU, _CPU_MFU = 0.2, 0.5  # about what docs/results.md reports
+_H100_FLOPS = {"32-true": 67e12, "bf16-mixed": 989e12, "16-mixed": 989e12}
 _STRATEGIES = ("ddp", "fsdp2", "zero2", "zero3", "zero2_offload", "zero3_offload")
 
 
 def needed_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> Footprint:
-    """Until the corpus has been prepared, its documents are taken to fill whole rows."""
-    batch = config.batch.on(layout.ranks)
-    tokens = 1 if config.model.pool_pieces else _tokens_per_character(config)
-    sequence: float = batch.length
-    if corpus:
-        rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
-        sequence = sequence_length(rows, batch.rows_at_once)
+    batch, tokens = config.batch.on(layout.ranks), _positions_per_character(config)
     work = workload(
         model_config(config, TYPICAL_SIZES),
         layout,
         positions=batch.rows_at_once * batch.length * tokens,
-        sequence=sequence * tokens,
+        sequence=_sequence_positions(config, layout, corpus),
         checkpointing=config.trainer.activation_checkpointing,
         freeze_resnet=config.model.freeze_resnet,
+        muon=config.optimizer.name == "muon",
     )
     return footprint(work, layout)
+
+
+def needed_hours(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> tuple[float, str]:
+    """With the rate that this assumes, in words. Ranks are taken to lose no time in talking."""
+    shape, batch = model_config(config, TYPICAL_SIZES), config.batch
+    classes = (config.model.by_character and config.loss.sampled_classes) or shape.num_characters
+    each = flops_per_position(
+        shape, _sequence_positions(config, layout, corpus), config.masking.rate, classes
+    )
+    positions = config.trainer.max_steps * batch.rows * batch.length * _positions_per_character(config)
+    if layout.accelerator == "cuda":
+        peak = _H100_FLOPS[layout.precision]
+        rate, assumed = (
+            _GPU_MFU * peak * layout.ranks,
+            f"{_GPU_MFU:.0%} of an H100's {peak / 1e12:.0f} TFLOPS",
+        )
+    else:
+        peak = peak_flops(torch.device("cpu"), layout.precision)
+        rate, assumed = (
+            _CPU_MFU * peak * layout.nodes,
+            f"{_CPU_MFU:.0%} of this CPU's {peak / 1e9:.0f} GFLOPS",
+        )
+    return each * positions / rate / 3600, assumed
 
 
 def check_memory(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> None:
@@ -81,12 +109,34 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
         where = "each GPU" if layout.accelerator == "cuda" else "each CPU rank"
         host = f", and {needed.offloaded / GIB:.1f} GiB of its host's" if needed.offloaded else ""
         lines[where] = f"about {needed.device / GIB:.1f} GiB{host} ({layout})"
+        hours, assumed = needed_hours(config, layout, corpus)
+        plan[f"{layout.accelerator}_hours"] = hours
+        if layout.accelerator == "cuda":
+            lines["time on GPUs"] = (
+                f"about {hours:,.1f} hours, or {hours * ranks:,.1f} GPU-hours, at {assumed}"
+            )
+        else:
+            lines["time on CPUs"] = f"about {hours:,.1f} hours, at {assumed}"
     log.info("%s: a dry run", config.name)
     for label, text in lines.items():
         log.info("  %-14s %s", label, text)
     if layouts[0].accelerator == "cuda":
         _show_alternatives(config, layouts[0], corpus)
     return plan
+
+
+def _sequence_positions(config: TrainConfig, layout: Layout, corpus: Corpus | None) -> float:
+    """Until the corpus has been prepared, its documents are taken to fill whole rows."""
+    batch = config.batch.on(layout.ranks)
+    characters: float = batch.length
+    if corpus:
+        rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
+        characters = sequence_length(rows, batch.rows_at_once)
+    return characters * _positions_per_character(config)
+
+
+def _positions_per_character(config: TrainConfig) -> float:
+    return 1 if config.model.pool_pieces else _tokens_per_character(config)
 
 
 def _tokens_per_character(config: TrainConfig) -> float:
@@ -106,6 +156,12 @@ def _show_alternatives(config: TrainConfig, layout: Layout, corpus: Corpus | Non
     for preset in _STRATEGIES:
         if (preset, layout.precision) == ("fsdp2", "16-mixed"):
             continue
+        needs_adamw = preset.startswith("zero") and config.optimizer.name == "muon"
         other = replace(layout, strategy=preset.removesuffix("_offload"), offload=preset.endswith("_offload"))
         needs = (needed_memory(variant, other, corpus).device / GIB for variant in variants)
-        log.info("  trainer=%-14s %6.1f %6.1f", preset, *needs)
+        log.info(
+            "  trainer=%-14s %6.1f %6.1f%s",
+            preset,
+            *needs,
+            "  with optimizer.name=adamw" if needs_adamw else "",
+        )

@@ -21,6 +21,7 @@ class Workload:
     gathered: int  # the most weights that a sharded rank holds whole at one time
     activation_bytes: float  # at their peak, for one micro-batch
     built_whole: bool = True  # in each rank's host memory, before it is divided
+    with_one_moment: int = 0  # trained weights that Muon takes
 
 
 class Footprint(NamedTuple):
@@ -32,13 +33,14 @@ def footprint(work: Workload, layout: Layout) -> Footprint:
     value, ranks = 4 if layout.precision == "32-true" else 2, layout.ranks
     weights = work.trained + work.frozen
     movable = stepping = 0.0  # what offload moves to the host; what exists only in the optimizer's step
+    # Weights, gradients and the optimizer's moments in fp32.
+    whole_state = 16 * work.trained - 4 * work.with_one_moment + 4 * work.frozen
     if layout.strategy in ("single", "ddp"):
-        # Weights, gradients and Adam's two moments in fp32.
-        state: float = 16 * work.trained + 4 * work.frozen
+        state: float = whole_state
         if value == 2:  # autocast's copy of the weights
             state += 2 * work.trained
     elif layout.strategy == "fsdp2":
-        state = (16 * work.trained + 4 * work.frozen) / ranks + (2 * value + 4) * work.gathered
+        state = whole_state / ranks + (2 * value + 4) * work.gathered
     else:
         # The optimizer's fp32 weights, gradients and moments, beside the module's own weights.
         movable, stepping = 16 * work.trained / ranks, 4 * work.trained / ranks

@@ -14,6 +14,7 @@ from runkit.files.locks import Held, lock
 from runkit.runs.staging import METRICS, settle
 
 CONFIG = "config.yaml"
+_ONCE_IMPLIED = {"optimizer.name": "adamw"}  # the value for a run that was recorded without the key
 
 
 @contextmanager
@@ -94,7 +95,9 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
         raise UserError(f"{file}: not a run's config: use a new run_dir") from error
     if "recipe" in now and "recipe" not in before:
         raise UserError(f"{file}: not a run's config: use a new run_dir")
-    # A key that a later release adds is no change. A section that was null, or has become so, is one.
+    before = {key: value for key, value in _ONCE_IMPLIED.items() if key in now} | before
+    # Any other key that a later release adds is no change.
+    # A section that was null, or has become so, is one.
     nested = {key.rpartition(".")[0] for key in before.keys() ^ now.keys()}
     changed = sorted(
         {key for key in before.keys() & now.keys() if before[key] != now[key]} | (nested & {*before, *now})

@@ -1,4 +1,4 @@
-"""What every Lightning module here shares: AdamW with warm-up and decay, clipping, and metric sums."""
+"""What every Lightning module here shares: the optimizer and its schedule, clipping, and metric sums."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from runkit.distributed.strategies import Resumable
 from runkit.train.meters import Meters
+from runkit.train.muon import MuonAdamW
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,17 @@ class Optimization:
     lr: float
     weight_decay: float = 0.01
     betas: tuple[float, float] = (0.9, 0.98)
-    warmup: float = 0.05  # share of the steps over which the rate rises; it then falls to zero
+    warmup: float = 0.05  # share of the steps over which the rate rises
     clip: float = 1.0  # largest gradient norm; 0 for no limit
     schedule: str = "linear"  # or "cosine"
+    cooldown: float = 1.0  # the rate falls to zero over at most this share of the steps, and is flat before
+    name: str = "adamw"  # or "muon", which takes the module's `hidden_matrices`
+    muon_lr: float = 0.0
 
     def lr_factor(self, step: int, steps: int) -> float:
         rising = max(round(self.warmup * steps), 1)
-        left = min((steps - step) / max(steps - rising + 1, 1), 1)
+        falling = max(min(steps - rising + 1, round(self.cooldown * steps)), 1)
+        left = min((steps - step) / falling, 1)
         return min(
             (step + 1) / rising, (1 - math.cos(math.pi * left)) / 2 if self.schedule == "cosine" else left
         )
@@ -46,6 +51,10 @@ class TrainingModule(LightningModule):
         """The submodules whose sharded weights are gathered as one. Inside a frozen one, ranks may differ."""
         return ()
 
+    def hidden_matrices(self) -> Sequence[Tensor]:
+        """The weights that suit Muon: those that map one hidden state to another."""
+        raise NotImplementedError
+
     def peak_lr(self, name: str) -> float:
         """The learning rate of the weight with this name, once it has warmed up."""
         return self.optimization.lr
@@ -55,23 +64,31 @@ class TrainingModule(LightningModule):
         raise NotImplementedError
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.make_optimizer(self.trainer.precision)
+
+    def make_optimizer(self, precision: str) -> torch.optim.Optimizer:
         settings = self.optimization
-        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+        for_muon = set(self.hidden_matrices()) if settings.name == "muon" else set()
+        weights: dict[tuple[bool, float, float], list[nn.Parameter]] = {}
         for name, weight in self.named_parameters():
             if weight.requires_grad:
                 # A weight that ZeRO-3 has already divided has lost its own shape.
                 decay = settings.weight_decay if len(getattr(weight, "ds_shape", weight.shape)) > 1 else 0.0
-                groups.setdefault((self.peak_lr(name), decay), []).append(weight)
-        return torch.optim.AdamW(
-            [
-                {"params": groups[lr, decay], "peak_lr": lr, "weight_decay": decay}
-                for lr, decay in sorted(groups, reverse=True)
-            ],
-            lr=settings.lr,
-            betas=settings.betas,
-            # A fused step would undo fp16's loss scale itself, after clipping had seen scaled gradients.
-            fused=self.trainer.precision != "16-mixed",
-        )
+                lr = settings.muon_lr if weight in for_muon else self.peak_lr(name)
+                weights.setdefault((weight not in for_muon, lr, decay), []).append(weight)
+        groups = [
+            {"params": weights[adam, lr, decay], "muon": not adam, "peak_lr": lr, "weight_decay": decay}
+            for adam, lr, decay in sorted(weights, reverse=True)
+        ]
+        # A fused step would undo fp16's loss scale itself, after clipping had seen scaled gradients.
+        shared: dict[str, Any] = {
+            "lr": settings.lr,
+            "betas": settings.betas,
+            "fused": precision != "16-mixed",
+        }
+        if not for_muon:
+            return torch.optim.AdamW(groups, **shared)
+        return MuonAdamW(groups, torch.bfloat16 if precision == "bf16-mixed" else torch.float32, **shared)
 
     def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
         """The rate is a function of the step, so a checkpoint holds no schedule."""

@@ -42,6 +42,9 @@ def recorded_config(run, **changes):
     for section in record.values():
         if isinstance(section, dict):
             section.pop("contents", None)
+    if record["recipe"] == "pretrain" and "name" not in record["optimizer"]:  # the changelog's upgrade steps
+        record["optimizer"] |= {"name": "adamw", "cooldown": 1}
+        del record["trainer"]["compile"]
     merged = OmegaConf.merge(command(run).model_dump(mode="json"), record, changes)
     return check_recipe(OmegaConf.to_container(merged))
 

@@ -16,11 +16,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rpgcm.model.composed.atlas import FEATURE_SIZE
+from rpgcm.model.composed.inputs import DistinctCharacters
 from rpgcm.model.composed.lexicon import CharacterLexicon
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.fusion import FusionQuery, InputFusion
 from rpgcm.model.glyph import GlyphEncoder
-from rpgcm.tokenization.vocabulary import PAD
 
 _WINDOW = 3  # slots that the pinyin CNN sees at once
 
@@ -36,20 +36,15 @@ class Composer(nn.Module):
 
     inputs: Tensor
     piece_ids: Tensor
-    relatives: Tensor
-    shares: Tensor
     composed_shares: Tensor
     glyph_features: Tensor
 
     def __init__(self, config: RpgcmConfig, lexicon: CharacterLexicon, train_resnet: bool = False) -> None:
         super().__init__()
         size, self.scale = config.composed_size, config.initializer_range
-        # A padding index lets the bags skip what has no share. [PAD] is no character's relative.
         tables = {
             "inputs": lexicon.inputs,
             "piece_ids": lexicon.pieces.astype(int),
-            "relatives": np.where(lexicon.shares > 0, lexicon.relatives, PAD).astype(int),
-            "shares": lexicon.shares,
             "composed_shares": np.where(lexicon.anchors, 1, lexicon.shares[:, -1]),
             "glyph_features": lexicon.features.astype(np.float32),
         }
@@ -69,32 +64,24 @@ class Composer(nn.Module):
             if isinstance(module, FusionQuery | nn.EmbeddingBag | nn.Embedding):
                 nn.init.normal_(module.weight, std=self.scale)
 
-    def forward(self, inputs: Tensor, rowless: Tensor | None = None) -> tuple[Tensor, Composed]:
-        """The vectors of all listed tokens, and those of `inputs`.
-
-        Args:
-            inputs: [N, 3] token, glyph and reading ids. Masking hides each of the three separately.
-            rowless: [N]. Whether each goes without its own row, as a character that the corpus lacks does.
-        """
-        listed = len(self.rows)
-        everything = torch.cat([self.inputs[:listed], inputs])
-        tokens = everything[:, 0]
-        composed, features, weights = self.compose(everything)
-        composed = composed * self.composed_shares[tokens, None].to(composed.dtype)
-        table = self.rows + composed[:listed]  # which is complete for anchors, and only they are relatives
-        shares = self.shares[tokens].to(table.dtype)
+    def forward(self, distinct: DistinctCharacters) -> Composed:
+        """Of each distinct input."""
+        shares = self.composed_shares[distinct.inputs[:, 0]]
+        composed, features, weights = self.compose(distinct.inputs, shares)
+        own = self.rows.index_select(0, distinct.rows)
+        # This is complete for anchors, and only they are relatives.
+        vectors = torch.addcmul(composed, own, distinct.has_row[:, None].to(own.dtype))
         borrowed = F.embedding_bag(
-            self.relatives[tokens], table, mode="sum", per_sample_weights=shares, padding_idx=PAD
+            distinct.relatives,
+            vectors,
+            distinct.first_relatives,
+            mode="sum",
+            per_sample_weights=distinct.shares.to(vectors.dtype),
         )
-        no_row = tokens[listed:] >= listed
-        own = F.embedding(tokens[listed:].masked_fill(no_row, PAD), self.rows)
-        own = own.masked_fill((no_row if rowless is None else no_row | rowless)[:, None], 0)
-        vectors = own + composed[listed:] + borrowed[listed:]
-        weights = None if weights is None else weights[listed:]
-        return table + borrowed[:listed], Composed(vectors, features[listed:], weights)
+        return Composed(vectors + borrowed, features, weights)
 
-    def compose(self, inputs: Tensor) -> Composed:
-        """The composed part alone."""
+    def compose(self, inputs: Tensor, shares: Tensor | None = None) -> Composed:
+        """The composed part alone, of `inputs` [N, 3], times `shares` [N]."""
         tokens, glyphs, readings = inputs.unbind(1)
         parts = [self.pieces(self.piece_ids[tokens])]
         dtype = parts[0].dtype
@@ -108,6 +95,8 @@ class Composer(nn.Module):
         absent = ~features.any(-1, keepdim=True)  # the norm's gradient at zero would overflow 16 bits
         features = self.scale * F.layer_norm(features, features.shape[-1:]).masked_fill(absent, 0).to(dtype)
         fused, weights = self.fusion(features)
+        if shares is not None:
+            fused = fused * shares[:, None].to(fused.dtype)
         return Composed(self.projection(fused), features, weights)
 
 

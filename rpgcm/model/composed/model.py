@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from lightning_utilities import apply_to_collection
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,6 +14,7 @@ from torch.nn import functional as F
 from rpgcm.hanzi.variants import SELECTORS
 from rpgcm.model.backbone import COMPOSER_FOLDER, COMPOSER_WEIGHTS
 from rpgcm.model.composed.composer import Composed, Composer
+from rpgcm.model.composed.inputs import distinct_characters
 from rpgcm.model.composed.lexicon import CharacterLexicon
 from rpgcm.model.composed.relatives import VARIANT_SHARE
 from rpgcm.model.config import RpgcmConfig
@@ -34,8 +36,10 @@ class TiedDecoder(nn.Module):
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(classes))
 
-    def forward(self, hidden: Tensor, table: Tensor) -> Tensor:
-        return F.linear(hidden, table[: len(self.bias)], self.bias)
+    def forward(self, hidden: Tensor, table: Tensor, classes: Tensor | None = None) -> Tensor:
+        """The logits of `classes`, or of all, whose vectors are the first of `table`."""
+        bias = self.bias if classes is None else self.bias[classes]
+        return F.linear(hidden, table[: len(bias)], bias)
 
 
 class ComposedModel(nn.Module):
@@ -52,34 +56,38 @@ class ComposedModel(nn.Module):
         self.composer = Composer(config, lexicon, train_resnet)
         self.decoder = TiedDecoder(lexicon.vocabulary.num_classes)
 
-    def encode(self, packed: Packed, composed: Composed, wanted: Tensor) -> Tensor:
-        """The last state [n, D] at the `wanted` positions. `composed` starts with `packed.inputs`."""
-        count = len(packed.inputs)
-        vectors, features = composed.vectors[:count], composed.features[:count]
-        embedded = Embedded(vectors, packed.positions, packed.token_types, packed.lengths, features)
+    def encode(self, packed: Packed, composed: Composed, places: Tensor, wanted: Tensor) -> Tensor:
+        """The last state [n, D] at the `wanted` positions. Position t has the input `composed[places[t]]`."""
+        vectors = composed.vectors.index_select(0, places)
+        embedded = Embedded(
+            vectors, packed.positions, packed.token_types, packed.lengths, composed.features, places
+        )
         return self.network.rpgcm.transform(embedded, wanted).hidden
 
-    def logits(self, hidden: Tensor, table: Tensor) -> Tensor:
-        """Over the head's classes, whose vectors are the first of `table`."""
-        return self.decoder(self.network.head.transform(hidden), table)
+    def compose(self, tokens: np.ndarray) -> tuple[Composed, Tensor]:
+        """The distinct ones of `tokens` [N], in order, and the place [N] of each token among them."""
+        found = distinct_characters(self.lexicon, self.lexicon.inputs[tokens])
+        distinct, places = apply_to_collection(found, Tensor, Tensor.to, self.composer.inputs.device)
+        return self.composer(distinct), places
 
     def masked_logits(self, input_ids: Tensor) -> Tensor:
         """At each [MASK] of one text [L]."""
-        inputs, positions = self.composer.inputs[input_ids], torch.arange(len(input_ids)).to(input_ids)
+        classes, positions = self.lexicon.vocabulary.num_classes, torch.arange(len(input_ids)).to(input_ids)
+        composed, places = self.compose(np.append(np.arange(classes), input_ids.cpu()))
+        inputs = self.composer.inputs[input_ids]
         packed = Packed(inputs, positions, torch.zeros_like(positions), [len(inputs)])
-        table, composed = self.composer(inputs)
-        return self.logits(self.encode(packed, composed, positions[input_ids == MASK]), table)
+        hidden = self.encode(packed, composed, places[classes:], positions[input_ids == MASK])
+        return self.decoder(self.network.head.transform(hidden), composed.vectors)
 
     @torch.no_grad()
     def fold(self) -> RpgcmForMaskedLM:
         """The same function, with a row in one table for every token. The weights must not be sharded."""
         lexicon, read_as = self.lexicon, torch.from_numpy(self.lexicon.vocabulary.read_as)
-        parts = [self.composer(inputs)[1] for inputs in self.composer.inputs[read_as].split(_TOKENS_AT_ONCE)]
-        table = torch.cat([part.vectors for part in parts])
-        weights = [part.fusion_weights for part in parts if part.fusion_weights is not None]
-        features = torch.cat(
-            [part.features[..., : None if self.config.fusion_layers else 0] for part in parts]
-        )
+        parts = [self.compose(tokens.numpy()) for tokens in read_as.split(_TOKENS_AT_ONCE)]
+        table = torch.cat([part.vectors[places] for part, places in parts])
+        weights = [part.fusion_weights[places] for part, places in parts if part.fusion_weights is not None]
+        width = None if self.config.fusion_layers else 0
+        features = torch.cat([part.features[places, :, :width] for part, places in parts])
         tensors = {
             name: torch.from_numpy(getattr(lexicon, name)) for name in (*lexicon.traits._fields, "pieces")
         }

@@ -23,15 +23,18 @@ from rpgcm.model.likeness import Likeness
 from rpgcm.tokenization.vocabulary import UNK, code_points
 
 _FIT_STEPS, _FIT_RATE, _FIT_CHARACTERS = 40, 3e-3, 2048
+_UNTRAINED_SCALE = 0.1  # of a composed part that starts at random, and would blur the rows
 _LOAN_EXAMPLES, _LOAN_CANDIDATES = 600, 6000
 
 
 @torch.no_grad()
-def start_from_scratch(model: ComposedModel) -> None:
-    """Anchors get random rows, and the head starts as a unigram model."""
+def start_from_scratch(model: ComposedModel, vectors: Tensor) -> None:
+    """Anchors get the first `vectors`, or random ones as long, and the head's bias is the unigram model."""
     lexicon, rows = model.lexicon, model.composer.rows
-    nn.init.normal_(rows, std=model.config.initializer_range)
+    nn.init.normal_(rows, std=rows.shape[1] ** -0.5)
+    rows[: len(vectors)] = vectors
     rows[~lexicon.anchors[: lexicon.listed]] = 0
+    model.composer.projection.weight.mul_(_UNTRAINED_SCALE)
     counts = trained_counts(lexicon) + 0.5
     model.decoder.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 

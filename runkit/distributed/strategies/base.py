@@ -1,6 +1,6 @@
 """What a checkpoint needs from a strategy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -20,19 +20,21 @@ class Resumable(Strategy):
         return self.optimizers[0]
 
     def shards(self) -> dict[str, Shard]:
-        """This rank's weights and buffers by name, and Adam's moments as "exp_avg/<name>"."""
+        """This rank's weights and buffers by name, and the optimizer's moments as "exp_avg/<name>"."""
         module = self.lightning_module
         assert module is not None
         shards = module_shards(module)
-        for name, weight in module.named_parameters():
-            if weight.requires_grad:
-                state = self.adam_state(weight)
-                shards |= {f"{moment}/{name}": Shard.of(state[moment]) for moment in MOMENTS}
+        names = {weight: name for name, weight in module.named_parameters()}
+        for group in self.adam.param_groups:
+            moments = MOMENTS[:1] if group["muon"] else MOMENTS
+            for weight in group["params"]:
+                state = self.adam_state(weight, moments)
+                shards |= {f"{moment}/{names[weight]}": Shard.of(state[moment]) for moment in moments}
         return shards
 
     def counters(self) -> dict[str, Any]:
         """The optimizer's state beside its moments. Adam's count lags the run's where fp16 skipped a step."""
-        steps = max((int(state["step"]) for state in self.adam.state.values()), default=0)
+        steps = max((int(state.get("step", 0)) for state in self.adam.state.values()), default=0)
         return {"steps": steps, "grad_scaler": self.precision_plugin.state_dict()}
 
     def restore(self, counters: Mapping[str, Any]) -> None:
@@ -51,10 +53,10 @@ class Resumable(Strategy):
         parameters = self.lightning_module.parameters()
         return torch.nn.utils.clip_grad_norm_(parameters, limit or torch.inf, foreach=True)
 
-    def adam_state(self, weight: Tensor) -> dict[str, Tensor]:
+    def adam_state(self, weight: Tensor, moments: Sequence[str] = MOMENTS) -> dict[str, Tensor]:
         """Adam makes its state in its first step, and a resume needs somewhere to put it before that."""
         state = self.adam.state[weight]
         if not state:
             state["step"] = torch.zeros((), device=weight.device if self.adam.defaults["fused"] else "cpu")
-            state |= {moment: torch.zeros_like(weight) for moment in MOMENTS}
+            state |= {moment: torch.zeros_like(weight) for moment in moments}
         return state

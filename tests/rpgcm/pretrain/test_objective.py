@@ -10,7 +10,7 @@ from awake import awake
 from benchmarks.naive import NaiveObjective
 from rpgcm.hanzi.strokes import is_han
 from rpgcm.pretrain.baselines import score_baselines
-from rpgcm.pretrain.batch import TASKS, collate
+from rpgcm.pretrain.batch import TASKS
 from rpgcm.pretrain.corpus import CODE_POINT, DOCUMENT_START
 from rpgcm.tokenization.vocabulary import code_points
 from rpgcm_cli.config_folders import CONF
@@ -21,6 +21,12 @@ def gradients(module, *batches):
     loss = sum(module.training_step(batch, 0) for batch in batches) / len(batches)
     loss.backward()
     return loss.detach(), [parameter.grad for parameter in module.parameters() if parameter.requires_grad]
+
+
+def encode(run, batch, **options):
+    encoder, packed, plan = run.model.rpgcm, batch.packed, batch.plan
+    features, places = encoder.embeddings(plan.distinct), plan.places[: len(packed.inputs)]
+    return encoder.encode(packed, features, places, plan.pooling, **options).last_hidden_state
 
 
 def assert_same(found, expected):
@@ -64,7 +70,7 @@ def test_checkpointing_changes_no_gradient_even_with_dropout(assemble_pieces):
 def test_a_batch_with_nothing_to_predict_has_zero_loss_and_a_gradient_everywhere(assemble_pieces):
     run = assemble_pieces("model.freeze_resnet=false")
     example = run.data.train.masker.apply(code_points("子曰"), np.zeros(2), np.zeros(2))
-    loss, found = gradients(run.module, collate([example]))
+    loss, found = gradients(run.module, run.data.train.collate([example]))
     assert loss == 0
     assert all(gradient is not None and not gradient.any() for gradient in found)
 
@@ -75,11 +81,10 @@ def test_no_attention_crosses_documents(assemble_pieces):
     def states(text):
         row = code_points(text)
         row[4] |= DOCUMENT_START
-        packed = collate([run.data.train.masker.apply(row, np.zeros(len(row)), np.zeros(len(row)))]).packed
-        encoder = run.model.rpgcm
-        return encoder.encode(packed, *encoder.embeddings(packed.inputs)).last_hidden_state.split(
-            packed.lengths
+        batch = run.data.train.collate(
+            [run.data.train.masker.apply(row, np.zeros(len(row)), np.zeros(len(row)))]
         )
+        return encode(run, batch).split(batch.packed.lengths)
 
     before, after = states("三人行也之乎者也"), states("三人行也之子于歸")
     torch.testing.assert_close(before[0], after[0])
@@ -89,13 +94,9 @@ def test_no_attention_crosses_documents(assemble_pieces):
 @pytest.mark.parametrize("pooled", [True, False])
 def test_the_last_layer_gives_the_wanted_pieces_what_it_would_give_them_among_all(assemble_pieces, pooled):
     run = awake(assemble_pieces(f"model.pool_pieces={pooled}"))
-    packed, encoder = run.data.train[0].packed, run.model.rpgcm
-    wanted = torch.randint(len(packed.inputs), (40,))
-    embedded = encoder.embeddings(packed.inputs)
-    torch.testing.assert_close(
-        encoder.encode(packed, *embedded, wanted=wanted).last_hidden_state,
-        encoder.encode(packed, *embedded).last_hidden_state[wanted],
-    )
+    batch = run.data.train[0]
+    wanted = torch.randint(batch.positions, (40,))
+    torch.testing.assert_close(encode(run, batch, wanted=wanted), encode(run, batch)[wanted])
 
 
 def test_the_pinyin_loss_accepts_any_of_a_characters_readings(assemble_pieces, piece_tokenizer):

@@ -62,6 +62,8 @@ def test_a_resume_with_another_model_or_other_data_names_the_keys(small_override
     assert (run_dir / "config.yaml").read_bytes() == record
     with pytest.raises(UserError, match=r"batch\.rows was 4, model\.fusion was dynamic"):
         start("model.fusion=sum", "batch.rows=8")
+    with pytest.raises(UserError, match=r"optimizer\.name was adamw"):
+        start("optimizer.name=muon")
     min(copy.iterdir()).rename(copy / "龜.txt")  # the same texts in another order
     with pytest.raises(UserError, match=f"data.contents was .*, data.path was {texts}"):
         start(f"data.path={copy}")
@@ -107,7 +109,7 @@ def test_one_short_text_is_enough(small_overrides, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "millions"),
-    [("rpgcm_tiny", 4.0), ("rpgcm_base", 100), ("rpgcm_paper", 108), ("rpgcm_large", 624)],
+    [("rpgcm_tiny", 3.6), ("rpgcm_base", 100), ("rpgcm_paper", 108), ("rpgcm_large", 624)],
 )
 def test_each_experiment_builds(name, millions):
     config = load_config([f"experiment={name}"])
@@ -141,7 +143,8 @@ BAD = {
     f"{TINY} data.path=gone": "gone: no such file",
     f"{TINY} model.num_attention_heads=5": "multiple of num_attention_heads",
     f"{TINY} trainer=ddp trainer.devices=3": "batch.rows=8 must be a multiple",
-    f"{TINY} trainer=zero3": "deepspeed is not installed",
+    f"{TINY} trainer=zero3": "muon needs whole matrices, which ZeRO does not keep: set trainer=fsdp2",
+    f"{TINY} trainer=zero3 optimizer.name=adamw": "deepspeed is not installed",
     f"{TUNE} data.test=gone.csv": "data.test=gone.csv: no such file",
     f"{TUNE} trainer=ddp trainer.devices=3": "batch.size=32 must be a multiple",
     "train experiment=hrtune_tiny lora.rank=8": "peft is not installed",

@@ -6,8 +6,8 @@ import torch
 from awake import awake
 
 from rpgcm.hanzi.strokes import stroke_table
+from rpgcm.model.composed.inputs import distinct_characters
 from rpgcm.model.lexicon import HIDDEN
-from rpgcm.pretrain.batch import collate
 from rpgcm.pretrain.corpus import CODE_POINT
 from rpgcm.pretrain.masking import Role
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, MASK, code_points
@@ -41,8 +41,10 @@ def test_every_han_character_has_a_vector_of_its_own_and_few_have_rows(run, toke
     assert table.isfinite().all() and len(table.unique(dim=0)) > 0.98 * len(ids)
 
 
-def test_every_trained_weight_has_a_gradient_that_does_not_depend_on_how_a_step_is_split(assemble):
-    whole, split = (awake(assemble("loans.per_row=0.5", f"batch.micro_rows={rows}")) for rows in (4, 1))
+@pytest.mark.parametrize("sampled", ["null", 128])
+def test_every_trained_weight_has_a_gradient_that_does_not_depend_on_how_a_step_is_split(assemble, sampled):
+    settings = ["loans.per_row=0.5", f"loss.sampled_classes={sampled}"]
+    whole, split = (awake(assemble(*settings, f"batch.micro_rows={rows}")) for rows in (4, 1))
     split.module.load_state_dict(whole.module.state_dict())
     expected = gradients(whole.module, whole.data.train[0])
     found = gradients(split.module, *(split.data.train[index] for index in range(4)))
@@ -53,15 +55,13 @@ def test_every_trained_weight_has_a_gradient_that_does_not_depend_on_how_a_step_
 def test_a_batch_with_nothing_to_predict_still_gives_every_weight_a_gradient(assemble):
     run = assemble()
     example = run.data.train.masker.apply(code_points("子曰"), np.zeros(2), np.zeros(2))
-    assert all(not gradient.any() for gradient in gradients(run.module, collate([example])).values())
+    assert all(
+        not gradient.any() for gradient in gradients(run.module, run.data.train.collate([example])).values()
+    )
 
 
-@pytest.mark.parametrize(
-    "option",
-    ["trainer.activation_checkpointing=true", pytest.param("trainer.compile=true", marks=pytest.mark.slow)],
-)
-def test_checkpointing_and_compiling_change_no_gradient(assemble, option):
-    runs = [awake(assemble(*overrides)) for overrides in ([], [option])]
+def test_checkpointing_changes_no_gradient(assemble):
+    runs = [awake(assemble(f"trainer.activation_checkpointing={on}")) for on in (False, True)]
     runs[1].module.load_state_dict(runs[0].module.state_dict())
     expected, found = (gradients(run.module, run.data.train[0]) for run in runs)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
@@ -84,24 +84,32 @@ def test_a_masked_character_leaves_no_trace_in_what_the_model_sees(run):
 
 def test_only_rare_characters_go_without_their_row_and_are_then_as_if_unseen(assemble):
     run = assemble("masking.row_dropout=0.5", "batch.length=512")
-    batch, composer = run.data.train[0], run.model.composer
-    inputs = batch.packed.inputs[: batch.positions]
-    rare, rowless = ~run.lexicon.anchors[inputs[:, 0]], batch.rowless[: batch.positions]
-    assert not rowless[~rare].any() and rowless[rare].float().mean() == pytest.approx(0.5, abs=0.15)
-    unseen = composer(inputs)[1].vectors  # their rows start at zero
+    example, composer = run.data.train.sample(0)[0], run.model.composer
+    inputs, rowless = example.inputs, example.rowless
+    rare = ~run.lexicon.anchors[inputs[:, 0]]
+    assert not rowless[~rare].any() and rowless[rare].mean() == pytest.approx(0.5, abs=0.15)
+
+    def vectors(rowless):
+        distinct, places = distinct_characters(run.lexicon, inputs, rowless)
+        return composer(distinct).vectors[places]
+
+    unseen = vectors(None)  # their rows start at zero
     composer.rows.data[~run.lexicon.anchors[: run.lexicon.listed]] += 1
-    changed = (composer(inputs, rowless)[1].vectors - unseen).abs().amax(1) > 1e-6
-    assert torch.equal(changed, torch.from_numpy(rare) & ~rowless & (inputs[:, 0] < run.lexicon.listed))
+    changed = (vectors(rowless) - unseen).abs().amax(1) > 1e-6
+    assert np.array_equal(changed, rare & ~rowless & (inputs[:, 0] < run.lexicon.listed))
+
+
+def test_a_vector_is_its_row_its_relatives_and_its_composed_part_whatever_else_is_asked_for(run):
+    lexicon, composer = run.lexicon, run.model.composer
+    tokens = np.random.default_rng(0).integers(2 * lexicon.listed, size=300)
+    alone = composer.compose(composer.inputs[: 2 * lexicon.listed]).vectors
+    own = torch.nn.functional.pad(composer.rows, (0, 0, 0, lexicon.listed))
+    shares = torch.from_numpy(lexicon.shares[tokens])
+    borrowed = (shares[..., None] * (own + alone)[lexicon.relatives[tokens]]).sum(1)
+    composed = torch.where(shares.any(1), shares[:, -1], 1)[:, None] * alone[tokens]
+    found, places = run.model.compose(tokens)
+    torch.testing.assert_close(found.vectors[places], own[tokens] + composed + borrowed)
 
 
 def test_a_radical_is_trained_as_its_character(run):
     assert len(set(run.lexicon.vocabulary.classes(code_points("人\u2f08")))) == 1
-
-
-def test_a_step_never_waits_for_the_device(assemble):
-    """A tensor on the meta device has no values, so any step that asked for one would fail."""
-    run = assemble("loans.per_row=0.5")
-    batch = run.module.transfer_batch_to_device(run.data.train[0], torch.device("meta"), 0)
-    scores = run.module.objective.to("meta")(batch)
-    sum(score.losses.sum() for score in scores.values()).backward()
-    assert run.model.composer.rows.grad.is_meta

@@ -187,6 +187,7 @@ def test_workers_die_with_a_killed_run(spec, check, monkeypatch):
     assert segmenting.acquire(timeout=120) and segmenting.acquire(timeout=120)
     workers = psutil.Process(process.pid).children()
     process.kill()
+    process.join()
     assert len(workers) == 2
     assert exit_codes(start(prepare_corpus, spec), process) == [0, -signal.SIGKILL]  # they held its lock
     for worker in workers:
