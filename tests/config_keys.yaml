@@ -103,12 +103,13 @@ keys: # by the configs that have them, then by section; "" is the top level
       near_threshold prepared punctuator segmenter text_field workers
     glyphs: kaiti latin outlines
     loans: negatives per_row source temperature
-    loss: cross loan mlm
+    loss: cross loan mlm sampled_classes
     masking: character collapse cross_rate piece rate row_dropout word
     model: attention_probs_dropout_prob backbone composed_size fusion fusion_layers fusion_rank glyph
       hidden_dropout_prob hidden_size initializer_range intermediate_size max_position_embeddings new_head
       num_attention_heads num_hidden_layers piece_start pinyin pinyin_size pool_pieces position_encoding
       position_start position_unit pre_norm resnet variants
+    optimizer: cooldown muon_lr name
     showcase: masks picture
     tokenizer: method predicted size weighting
     trainer: check_memory

@@ -34,7 +34,7 @@ def starts(job):
 
 def test_overrides_reach_hydra_whole_and_win_over_the_scripts_own(submit):
     plain = submit("finish", "slurm/pretrain.sbatch", "experiment=rpgcm_large")
-    mine = ["experiment=rpgcm_large", "trainer=zero3", "run_dir=我的 run", *AWKWARD]
+    mine = ["experiment=rpgcm_base", "trainer=zero3", "run_dir=我的 run", *AWKWARD]
     own = submit("finish", "slurm/pretrain.sbatch", *mine)
 
     config = load_config(starts(plain)[0]["argv"][1:])

@@ -53,6 +53,7 @@ def test_the_papers_start_has_random_pieces_and_stretched_positions(assemble, be
     assert torch.equal(model.layers[3].up.weight, bert.bert.encoder.layer[3].intermediate.dense.weight)
 
 
+@pytest.mark.slow
 def test_pooled_pieces_are_fitted_to_their_characters_rows(assemble, small_bert):
     backbone = Backbone(str(small_bert))
     bert, ids = backbone.load(), backbone.tokenizer.vocab

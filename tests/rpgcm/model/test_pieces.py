@@ -112,6 +112,7 @@ def test_an_export_runs_in_bfloat16(export, piece_tokenizer):
     assert torch.cosine_similarity(half.float(), model.rpgcm(**batch).last_hidden_state, dim=-1).min() > 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "MultipleChoice"])
 def test_each_head_loads_and_learns(export, piece_tokenizer, head):
     torch.manual_seed(0)

@@ -128,6 +128,7 @@ def test_held_out_pairs_are_never_trained_on(run):
     assert sum(len(run.data.train[index].labels["loan"]) for index in range(10)) == 10  # a quarter of 40 rows
 
 
+@pytest.mark.slow
 def test_every_loan_of_the_tongjiazi_set_makes_an_example(assemble, shared_data):
     run = assemble(f"loans.source={shared_data / 'tongjiazi/corpus/tongjiazi_corpus.zip'}")
     loans, vocabulary, rng = run.data.train.loans, run.lexicon.vocabulary, np.random.default_rng(0)

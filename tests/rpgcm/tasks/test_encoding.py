@@ -80,6 +80,7 @@ def test_each_character_is_tagged_once_at_its_first_piece(encoder):
     assert items.predictions(dict(enumerate(part.numpy() for part in perfect)))[0].predicted == gold
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", ["classes", "choices", "spans", "marks"])
 def test_each_head_overfits_a_batch_and_answers_alike_in_any_batch(encoder, paragraphs, head):
     examples, labels = examples_for(head, paragraphs)

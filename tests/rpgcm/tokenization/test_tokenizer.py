@@ -87,6 +87,7 @@ def test_a_vocabulary_from_a_newer_release_is_refused(piece_tokenizer, tmp_path)
         piece_tokenizer.vocabulary.load(tmp_path / "vocabulary.json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param("classical-modern", marks=pytest.mark.long), "kanripo"])
 def test_coverage_of_corpora_that_the_tokenizer_has_not_seen(piece_tokenizer, piece_run, shared_data, name):
     if name == "kanripo":

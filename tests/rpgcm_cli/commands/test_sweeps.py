@@ -68,6 +68,7 @@ def arguments(hand_out, *trial):
     return command[len(program) :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SWEEPS)
 def test_each_sweep_is_valid_and_each_of_its_trials_differs(name, hand_out, train):
     definition = yaml.safe_load((CONF / "sweep" / f"{name}.yaml").read_bytes())
@@ -82,6 +83,7 @@ def test_the_ablation_sweep_has_every_row():
     assert sorted(rows) == sorted(file.stem for file in (CONF / "ablation").iterdir())
 
 
+@pytest.mark.slow
 def test_an_agents_process_trains_and_reports_the_sweeps_metric(
     hand_out, small_overrides, run, tmp_path, monkeypatch
 ):

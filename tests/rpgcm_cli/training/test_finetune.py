@@ -309,6 +309,7 @@ def test_a_bad_setting_says_what_to_change(tuning, overrides, message):
         finetune(tuning(*overrides))
 
 
+@pytest.mark.slow
 def test_evergreen_trains_on_acre_less_the_overlap_and_its_export_answers_alike(
     small_bert, shared_data, tmp_path
 ):

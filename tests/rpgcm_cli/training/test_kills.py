@@ -80,6 +80,7 @@ def test_a_run_killed_again_and_again_ends_with_the_bits_of_an_unbroken_one(
     start, small_overrides, tmp_path, kills, trainer
 ):
     overrides = [*trainer, f"trainer.max_steps={10 * kills}", "trainer.checkpoint_every=2"]
+    overrides.append("optimizer.name=muon")  # which leaves some weights to AdamW
     pretrain(load_config([*small_overrides, *SETTINGS, *overrides, f"run_dir={tmp_path / 'unbroken'}"]))
     run_dir, rng, inside_a_save = tmp_path / "killed", random.Random(0), 0
 

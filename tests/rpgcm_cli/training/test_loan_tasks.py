@@ -18,6 +18,7 @@ from rpgcm_cli.training.finetune import finetune
 from runkit.files.records import Record
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "scored"), [("detection", 1772), ("recognition", 1042)])
 def test_no_sentence_of_the_sets_evaluation_is_trained_on(tuning, shared_data, kind, scored):
     folder = shared_data / "tongjiazi"

@@ -18,6 +18,7 @@ from rpgcm_cli.training.pretrain import pretrain
 from runkit.distributed.launch import launch
 from runkit.distributed.layout import Layout
 from runkit.distributed.shards import Shard
+from runkit.errors import UserError
 from runkit.history import read_history
 from runkit.runs.run_folder import saved_checkpoints
 from runkit.train.checkpoints import Checkpoint
@@ -42,6 +43,7 @@ RESUMED = ["ddp", "fsdp2", "zero2", "zero3"]
 TRAINED_RESNET = ["model.freeze_resnet=false", "trainer.activation_checkpointing=true", "trainer.max_steps=2"]
 PIECES = ["model.pool_pieces=true", "masking.piece=0.2", *TRAINED_RESNET]
 WITH_TRAINED_RESNET = ["fsdp2", "zero3_offload"]
+MUON = ["optimizer.name=muon", "optimizer.muon_lr=2e-3", "loss.sampled_classes=128"]
 COMPARED = ("train/mlm", "train/loan", "train/cross", "tasks/", "optimizer/", "val/")
 
 
@@ -55,11 +57,11 @@ class Folder:
     def config(self, name, *overrides):
         return load_config([*self.overrides, *SETTINGS, *overrides, f"run_dir={self.root / name}"])
 
-    def halfway(self, source, name, strategy):
+    def halfway(self, source, name, strategy, *overrides):
         """A copy of a run as it was at step 2."""
         later = shutil.ignore_patterns("step-*4", "model", "*.csv")
         shutil.copytree(self.root / source, self.root / name, ignore=later)
-        return self.config(name, f"trainer={strategy}")
+        return self.config(name, f"trainer={strategy}", *overrides)
 
 
 def on(ranks, configs):
@@ -68,20 +70,22 @@ def on(ranks, configs):
 
 @pytest.fixture(scope="module")
 def native(small_overrides, tmp_path_factory):
-    """One process, and two ranks under PyTorch's own strategies."""
+    """With Muon: one process, and two ranks under PyTorch's own strategies."""
     folder = Folder(tmp_path_factory.mktemp("ranks"), small_overrides)
-    pretrain(folder.config("single"))
-    on(2, [folder.config(f"{s}-2", f"trainer={s}") for s in ("ddp", "fsdp2")])
+    pretrain(folder.config("muon", *MUON))
+    both = [folder.config(f"{s}-muon", f"trainer={s}", *MUON) for s in ("ddp", "fsdp2")]
+    on(2, [*both, folder.halfway("muon", "muon-to-fsdp2", "fsdp2", *MUON)])
     return folder
 
 
 @pytest.fixture(scope="module")
 def runs(native):
     config, halfway = native.config, native.halfway
+    pretrain(config("single"))
     pretrain(config("single-resnet", *PIECES))
     on(
         2,
-        [config(f"{s}-2", f"trainer={s}") for s in ("zero2", "zero3")]
+        [config(f"{s}-2", f"trainer={s}") for s in RESUMED]
         + [config(f"{s}-resnet", f"trainer={s}", *PIECES) for s in WITH_TRAINED_RESNET],
     )
     on(
@@ -123,10 +127,20 @@ def test_these_settings_leave_a_rank_without_a_loan_and_without_a_mask(assemble)
 
 
 @pytest.mark.parametrize("strategy", ["ddp", "fsdp2"])
-def test_two_ranks_train_as_one_process_does_and_it_resumes_their_run(native, strategy):
-    assert_same_training(native.root / f"{strategy}-2", native.root / "single")
-    pretrain(native.halfway(f"{strategy}-2", f"{strategy}-to-single", "single"))
-    assert_same_training(native.root / f"{strategy}-to-single", native.root / "single", first_step=2)
+def test_two_ranks_train_with_muon_as_one_process_does_and_it_resumes_their_run(native, strategy):
+    assert_same_training(native.root / f"{strategy}-muon", native.root / "muon")
+    pretrain(native.halfway(f"{strategy}-muon", f"{strategy}-to-single", "single", *MUON))
+    assert_same_training(native.root / f"{strategy}-to-single", native.root / "muon", first_step=2)
+
+
+def test_two_sharded_ranks_resume_muon_from_one_process(native):
+    assert_same_training(native.root / "muon-to-fsdp2", native.root / "muon", first_step=2)
+    checkpoint = Checkpoint(saved_checkpoints(native.root / "muon")[-1])
+    name, moment = "objective.model.network.rpgcm.layers.0.up.weight", torch.zeros(64, 32)
+    checkpoint.fill({f"exp_avg/{name}": Shard.of(moment)})
+    assert moment.any()
+    with pytest.raises(UserError, match="has no exp_avg_sq"):  # which AdamW would have kept
+        checkpoint.fill({f"exp_avg_sq/{name}": Shard.of(moment)})
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ def test_a_dry_run_plans_for_gpus_that_are_not_here_and_touches_nothing(tmp_path
     monkeypatch.setenv("RPGCM_CACHE", str(tmp_path / "cache"))
     caplog.set_level(logging.INFO)
     cluster = ["trainer=zero3_offload", "trainer.devices=8", "trainer.nodes=2", "batch.micro_rows=3"]
+    cluster.append("optimizer.name=adamw")
     plan = pretrain(
         load_config(["experiment=rpgcm_large", *cluster, "dry_run=true", f"run_dir={tmp_path / 'run'}"])
     )
@@ -23,6 +24,10 @@ def test_a_dry_run_plans_for_gpus_that_are_not_here_and_touches_nothing(tmp_path
     assert "16 ranks x 4 micro-batches x 2 rows" in caplog.text
     assert f"each GPU       about {plan['cuda_gib']:.1f} GiB, and" in caplog.text
     assert not list(tmp_path.iterdir())
+    # By the usual rule of 6 operations for each weight and token, which leaves out attention.
+    by_rule = 6 * plan["parameters"] * plan["tokens"] / (16 * 0.2 * 989e12) / 3600
+    assert by_rule < plan["cuda_hours"] < 1.4 * by_rule
+    assert f"or {16 * plan['cuda_hours']:.1f} GPU-hours, at 20% of an H100's 989 TFLOPS" in caplog.text
 
 
 def test_a_dry_run_counts_the_passes_over_a_prepared_corpus(small_overrides, run, caplog):
@@ -30,15 +35,16 @@ def test_a_dry_run_counts_the_passes_over_a_prepared_corpus(small_overrides, run
     plan = pretrain(load_config([*small_overrides, "trainer.max_steps=1000", "dry_run=true"]))
     size = sum(len(run.corpus.stream("train", name)) for name in run.corpus.categories)
     assert f"{size:,} characters, read {1000 * 4 * 56 / size:.1f} times" in caplog.text
-    assert "cuda_gib" not in plan
+    assert "cuda_gib" not in plan and plan["cpu_hours"] > 0
 
 
 def test_sharding_offload_and_activation_checkpointing_each_save_memory():
     def needed(strategy, *overrides, offload=False):
-        config = load_config(["experiment=rpgcm_large", *overrides])
+        config = load_config(["experiment=rpgcm_large", "optimizer.name=adamw", *overrides])
         return needed_memory(config, Layout(strategy, "cuda", "bf16-mixed", 8, 1, offload), None).device
 
     assert needed("ddp") > max(needed("zero2"), needed("zero3")) > needed("zero3", offload=True)
+    assert needed("ddp") - needed("ddp", "optimizer.name=muon") == pytest.approx(4 * 604e6, rel=0.01)
     assert needed("ddp") > needed("fsdp2") > 2 * needed("fsdp2", "trainer.activation_checkpointing=true")
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runkit.errors import UserError
-from runkit.runs.run_folder import check_resume, open_run
+from runkit.runs.run_folder import check_resume, check_settings, open_run, write_config
 
 CONFIG = {"model": {"size": 1, "depth": 1}, "models": 1, "mix": None, "data": {"path": "a", "contents": "x"}}
 FIXED = ["model", "mix", "data.contents"]
@@ -50,3 +50,10 @@ def test_contents_may_be_a_mapping_that_gains_keys_but_keeps_its_values(tmp_path
     check_resume(tmp_path, {"data": {"path": "b", "contents": {"text": "x", "new": 1}}}, FIXED)
     with pytest.raises(UserError, match=r"\(data.contents.text was x, data.path was a\)"):
         check_resume(tmp_path, {"data": {"path": "b", "contents": {"text": "y"}}}, FIXED)
+
+
+def test_a_run_that_recorded_no_optimizer_had_adamw(tmp_path):
+    write_config(tmp_path, {"optimizer": {"lr": 1}})
+    check_settings(tmp_path, {"optimizer": {"lr": 1, "name": "adamw"}}, ["optimizer.name"])
+    with pytest.raises(UserError, match=r"optimizer\.name was adamw"):
+        check_settings(tmp_path, {"optimizer": {"lr": 1, "name": "muon"}}, ["optimizer.name"])

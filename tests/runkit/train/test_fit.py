@@ -140,3 +140,8 @@ def test_each_line_of_the_log_has_its_metrics_in_one_order(tmp_path, caplog):
     with caplog.at_level("INFO", "runkit"):
         train(Shuffled(), tmp_path)
     assert caplog.text.count("/8  a 1.000  b 1.000  loss") == 4
+
+
+def test_with_a_cooldown_the_rate_is_flat_until_it():
+    factors = [Optimization(lr=1, warmup=0.2, cooldown=0.4).lr_factor(step, 10) for step in range(10)]
+    assert factors == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
