@@ -38,6 +38,8 @@ batch:
   length: 512 # characters in a row, with [CLS] and [SEP]; a row may hold many documents
   rows: 256 # in an optimizer step, over all devices
   micro_rows: 8 # at most this many in one device's forward pass; null for no limit
+  short_steps: 0 # in this many first steps, documents are cut into parts, whose attention costs less
+  short_length: 256 # of such a part
   workers: 2 # loader processes for each device
 
 validation:

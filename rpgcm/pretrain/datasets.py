@@ -12,7 +12,7 @@ from rpgcm.pretrain.batch import Batch, Collator, Example
 from rpgcm.pretrain.corpus import CODE_POINT, Corpus
 from rpgcm.pretrain.loans import LoanExamples
 from rpgcm.pretrain.masking import Masker, Masking, Role
-from rpgcm.pretrain.rows import Rows, TrainingRows
+from rpgcm.pretrain.rows import Rows, TrainingRows, shortened
 from rpgcm.pretrain.sampling import ClassSampler
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, Vocabulary
 
@@ -36,7 +36,9 @@ class TrainingBatches(Dataset[Batch]):
     loans_per_row: float
     size: int
     step_rows: int  # samples in an optimizer step
-    classes: ClassSampler | None = None
+    classes: ClassSampler | None
+    short_steps: int  # the first steps, in which documents are cut into parts of `short_length`
+    short_length: int
 
     def __getitem__(self, index: int) -> Batch:
         first = index * self.size
@@ -45,7 +47,10 @@ class TrainingBatches(Dataset[Batch]):
 
     def sample(self, sample: int) -> list[Example]:
         rng = np.random.default_rng([self.rows.seed, sample])
-        row = self.masker(self.rows[sample], rng)
+        text = self.rows[sample]
+        if sample < self.short_steps * self.step_rows:
+            text = shortened(text, self.short_length)
+        row = self.masker(text, rng)
         count = ceil((sample + 1) * self.loans_per_row) - ceil(sample * self.loans_per_row)
         chosen = rng.integers(len(self.loans.train), size=count)
         return [row, *(self.loans.example(self.loans.train[i], rng) for i in chosen)]

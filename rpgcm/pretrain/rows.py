@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rpgcm.pretrain.corpus import WORD_START, Corpus, Stream
+from rpgcm.pretrain.corpus import DOCUMENT_START, WORD_START, Corpus, Stream
 from runkit.errors import UserError
 
 # A row's edge moves back by up to this many characters, to the start of a word.
@@ -21,6 +21,13 @@ _MIX_PERIOD = 10_000
 def row_stride(length: int) -> int:
     """The mean characters in a row, such that no sequence exceeds `length` with its [CLS] and [SEP]."""
     return length - 2 - _SNAP
+
+
+def shortened(row: np.ndarray, length: int) -> np.ndarray:
+    """With its documents cut into sequences of at most `length`, their [CLS] and [SEP] included."""
+    places = np.arange(len(row))
+    in_document = places - np.maximum.accumulate(np.where(row & DOCUMENT_START, places, 0))
+    return np.where(in_document % (length - 2), row, row | DOCUMENT_START)
 
 
 class Rows:

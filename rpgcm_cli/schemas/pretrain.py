@@ -121,6 +121,8 @@ class Batch(Section):
     length: Annotated[int, Field(ge=16)]
     rows: Annotated[int, Field(ge=1, le=2**20)]
     micro_rows: PositiveInt | None
+    short_steps: NonNegativeInt
+    short_length: Annotated[int, Field(ge=16)]
     workers: NonNegativeInt
 
     @property

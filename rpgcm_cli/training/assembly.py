@@ -69,8 +69,20 @@ def build_data(config: TrainConfig, corpus: Corpus, lexicon: Lexicon, known_loan
         raise UserError(f"{config.loans.source}: every pair is held out: add pairs, or set loss.loan=0")
     rows = TrainingRows(corpus, corpus_spec(config).shares, batch.length, config.seed)
     collate, size = Collator(lexicon, pool_pieces=model.pool_pieces is True), batch.rows_at_once
+    train = TrainingBatches(
+        rows,
+        masker,
+        collate,
+        loans,
+        loans_per_row=per_row,
+        size=size,
+        step_rows=batch.rows,
+        classes=_sampler(config, lexicon),
+        short_steps=batch.short_steps,
+        short_length=batch.short_length,
+    )
     return Data(
-        TrainingBatches(rows, masker, collate, loans, per_row, size, batch.rows, _sampler(config, lexicon)),
+        train,
         ValidationBatches(corpus, masker, collate, loans, batch.length, size, config.validation.rows),
     )
 
