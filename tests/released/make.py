@@ -1,6 +1,6 @@
 """Store a sample of each format as this release writes it. A folder that a release made is never rewritten.
 
-    PYTHONPATH=.:tests/support python tests/released/make.py tests/released/v2
+    PYTHONPATH=.:tests/support python tests/released/make.py tests/released/v3
 
 Nothing is fetched: the texts are typed here, the weights start at random, and the outlines are plain bars.
 """
@@ -8,8 +8,9 @@ Nothing is fetched: the texts are typed here, the weights start at random, and t
 import json
 import os
 import shutil
+import sqlite3
 import sys
-from contextlib import chdir
+from contextlib import chdir, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +22,7 @@ import yaml
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from safetensors.torch import load_file, save_file
-from scripted_server import scripted_server
+from scripted_server import completion, scripted_server
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM, Qwen2Tokenizer
 
@@ -32,8 +33,12 @@ from closeread.questions import Question, write_questions
 from closeread.reviews import Edit, Review, add_review
 from hrtune.chains import parse_chain
 from hrtune.hrbench import HistoryQuestion, write_hrbench
+from rpgcm.apply.annotations import AnnotatedPassage, Annotation
+from rpgcm.apply.search import build_index
+from rpgcm.books import read_string
 from rpgcm.hanzi.strokes import stroke_table
-from rpgcm.tokenization import train_vocabulary
+from rpgcm.hanzi.variants import variant_table
+from rpgcm.tokenization.training import spell
 from rpgcm_cli.recipes import run_recipe
 from runkit.files.assets import NpmPackage
 from runkit.files.records import json_lines
@@ -49,19 +54,29 @@ SAYINGS = [  # from the Analects
     "君子坦荡荡，小人长戚戚。",
     "岁寒，然后知松柏之后凋也。",
 ]
+BOOK = """#+TITLE: 論語
+<pb:1a>
+學而時習之(時者/以時)不亦說乎¶
+<pb:1b>
+溫故而知新可以爲師矣¶
+"""
+CHARACTERS = {*"".join(SAYINGS), *"悦智汝女", *"學爲為⼈"}  # with the loans' own, variants and a radical
 TRAINER = {"max_steps": 2, "log_every": 1, "accelerator": "cpu", "precision": "32-true"}
-EXPERIMENTS = {
-    "pretrain": """
+PRETRAINING = """
         defaults: [rpgcm_tiny, override /data: own, _self_]
-        model: {glyph: false, resnet: null, hidden_size: 4, num_hidden_layers: 2, num_attention_heads: 2,
+        model: {resnet: null, hidden_size: 4, num_hidden_layers: 2, num_attention_heads: 2,
                 intermediate_size: 8, initializer_range: 0.5, max_position_embeddings: 64, pinyin_size: 2,
-                fusion_rank: 2}
+                fusion_rank: 2, %s}
         glyphs: {outlines: inputs/outlines, kaiti: inputs/blank.ttf, latin: inputs/blank.ttf}
         loans: {source: inputs/loans.tsv, negatives: 2, per_row: 1}
         batch: {length: 32, rows: 2}
+        optimizer: {name: muon, muon_lr: 0.2}
         validation: {baselines: false}
         showcase: {masks: [], picture: null}
-    """,
+"""
+EXPERIMENTS = {
+    "pretrain": PRETRAINING % "composed_size: 4",
+    "pieces": PRETRAINING % "pool_pieces: true, glyph: false",
     "finetune": """
         defaults: [finetune, override /task: classification, _self_]
         model: {name: pretrain/model}
@@ -101,8 +116,8 @@ def write(name, text):
 def write_inputs():
     write("conf/data/own.yaml", DATA.lstrip())
     for run, text in EXPERIMENTS.items():
-        shared = {"name": run, "run_dir": run, "trainer": TRAINER, "optimizer": {"lr": 0.03, "warmup": 0}}
-        values = yaml.safe_load(text) | shared
+        values = yaml.safe_load(text) | {"name": run, "run_dir": run, "trainer": TRAINER}
+        values["optimizer"] = values.get("optimizer", {}) | {"lr": 0.03, "warmup": 0}
         values["defaults"].insert(1, {"override /logger": "csv"})
         values["defaults"].sort(key=lambda entry: isinstance(entry, dict))
         write(f"conf/experiment/own_{run}.yaml", f"# @package _global_\n{yaml.safe_dump(values)}")
@@ -117,7 +132,7 @@ def write_inputs():
 
 def draw_glyphs():
     """A bar for each stroke of a few characters, and a font that has no characters."""
-    for character in "三人温知":
+    for character in "三人温知学學":
         heights = range(0, 70 * len(stroke_table()[character].sequence), 70)
         bars = [f"M {y} {y} L 990 {y} L 990 {y + 50} L {y} {y + 50} Z" for y in heights]
         write(f"inputs/outlines/{character}.json", json.dumps({"strokes": bars}))
@@ -180,11 +195,46 @@ def write_records():
     write_outcomes(folder, [Outcome("names", "f1", names)])
 
 
+def write_annotations():
+    passage = AnnotatedPassage("論語.txt", "1a", 3, "text", "孔子爲之，不亦說乎", pages=[(5, "1b")])
+    passage.marks = [Annotation(4, 5, "，", "，", 0.9, "1a", 3)]
+    passage.words = [Annotation(2, 3, "爲", "v", 0.8, "1a", 3)]
+    passage.entities = [Annotation(0, 2, "孔子", "PER", 0.7, "1a", 3)]
+    passage.variants = [Annotation(2, 3, "爲", "為", None, "1a", 3)]
+    passage.loans = [Annotation(7, 8, "說", "悅", 0.6, "1b", 5, (("悅", 0.75), ("脫", 0.25)))]
+    note = AnnotatedPassage("論語.txt", "1a", 3, "commentary", "名丘", anchor=2)
+    write("records/annotations.jsonl", json_lines([passage.record(), note.record()]))
+
+
+def write_index():
+    """An index names its encoder by an absolute path, which would not last, so that is made relative."""
+    build_index(Path("index.sqlite"), [("論語.txt", read_string(BOOK))], "pretrain/model", "cpu")
+    with closing(sqlite3.connect("index.sqlite", isolation_level=None)) as database:
+        database.execute("UPDATE about SET fields = json_set(fields, '$.encoder', 'pretrain/model')")
+        database.execute("VACUUM")
+
+
+def write_replies():
+    with scripted_server("不亦说乎", completion("不亦乐乎", reasoning_content="下句")) as server:
+        Client(model="served", base_url=server.url).ask([samples.REQUEST])
+        samples.client_of_a_run(server.url).ask([samples.REQUEST])
+    [reply] = Client(model="inputs/chat", accelerator="cpu", precision="32-true").ask([samples.WITH_LOGPROBS])
+    return {"base_url": server.url, "local_reply": [reply.text, dict(reply.logprobs)]}
+
+
+def write_base_export():
+    """Returns the names and shapes of a checkpoint's tensors."""
+    module = samples.character_module()
+    module.objective.model.fold().save_pretrained("base")
+    AutoTokenizer.from_pretrained("pretrain/model").save_pretrained("base")
+    return samples.shapes(module)
+
+
 def write_glyph_export():
     """All but the ResNet's weights, whose names and shapes are listed. Returns a checkpoint's."""
-    module = samples.default_module()
+    module = samples.piece_module()
     module.objective.model.save_pretrained("glyphs")
-    AutoTokenizer.from_pretrained("pretrain/model").save_pretrained("glyphs")
+    AutoTokenizer.from_pretrained("pieces/model").save_pretrained("glyphs")
     tensors = load_file("glyphs/model.safetensors")
     resnet = [name for name in tensors if ".glyph." in name and tensors[name].is_floating_point()]
     write("glyphs/resnet.json", json.dumps({name: tensors.pop(name).shape for name in resnet}))
@@ -192,11 +242,25 @@ def write_glyph_export():
     return samples.shapes(module)
 
 
-def small_vocabulary(counts, **settings):
-    """Of these texts' characters alone, with so few pieces that most take several."""
-    strokes = {c: row for c, row in stroke_table().items() if c in "".join(SAYINGS) + "悦智汝女"}
-    with patch("rpgcm.tokenization.training.stroke_table", return_value=strokes):
-        return train_vocabulary(counts, **settings | {"size": 90})
+@contextmanager
+def small_vocabulary():
+    """Of `CHARACTERS` alone. Most take several pieces, and one that occurs twice counts as common."""
+
+    def few_pieces(characters, counts, **settings):
+        return spell(characters, counts, **settings | {"size": 90})
+
+    strokes = {c: row for c, row in stroke_table().items() if c in CHARACTERS}
+    variants = {c: row for c, row in variant_table().items() if c in CHARACTERS}
+    with (
+        patch("rpgcm.tokenization.training.stroke_table", return_value=strokes),
+        patch("rpgcm.model.composed.atlas.stroke_table", return_value=strokes),
+        patch("rpgcm.model.composed.atlas.variant_table", return_value=variants),
+        patch("rpgcm.tokenization.training.spell", few_pieces),
+        patch("rpgcm.model.composed.lexicon.spell", few_pieces),
+        patch("rpgcm.model.composed.lexicon.SELECTORS", "\ufe00"),
+        patch("rpgcm.model.composed.lexicon._OFTEN", 2),
+    ):
+        yield
 
 
 def make():
@@ -204,20 +268,18 @@ def make():
     draw_glyphs()
     write_chat_model()
     write_records()
-    with (
-        patch.object(NpmPackage, "fetch", return_value=Path("inputs")),
-        patch("rpgcm_cli.training.preparation.train_vocabulary", small_vocabulary),
-    ):
-        for run in samples.RUNS:
+    write_annotations()
+    with patch.object(NpmPackage, "fetch", return_value=Path("inputs")), small_vocabulary():
+        for run in EXPERIMENTS:
             run_recipe(samples.command(run))
-    shutil.rmtree("cache/lexicons")  # pretrain/lexicon is a copy of its one entry
-    expected = {"tensors": write_glyph_export(), "embedding": samples.embedding()}
+    shutil.rmtree("cache/lexicons")  # each run's lexicon/ is a copy of an entry
+    shutil.rmtree("cache/atlases")  # known by the times of the fonts' files, which git does not keep
+    write_index()
+    expected = {"tensors": write_glyph_export(), "character_tensors": write_base_export()}
+    expected |= {"embedding": samples.embedding(), "nearest": samples.nearest()}
     expected["exports"] = {name: outputs() for name, outputs in samples.EXPORTS.items()}
     shutil.rmtree("whole")
-    with scripted_server("不亦说乎") as server:
-        Client(model="served", base_url=server.url).ask([samples.REQUEST])
-    [reply] = Client(model="inputs/chat", accelerator="cpu", precision="32-true").ask([samples.WITH_LOGPROBS])
-    return expected | {"base_url": server.url, "local_reply": [reply.text, dict(reply.logprobs)]}
+    return expected | write_replies()
 
 
 def main(target):
@@ -229,7 +291,7 @@ def main(target):
             expected = make()
         with chdir(shutil.copytree(first, second, dirs_exist_ok=True)):
             # Pretraining last, since it rewrites the export that others start from.
-            expected["resumed"] = {run: samples.resume(run) for run in reversed(samples.RUNS)}
+            expected["resumed"] = {run: samples.resume(run) for run in reversed(EXPERIMENTS)}
         write(Path(first, "expected.json"), json.dumps(expected, ensure_ascii=False) + "\n")
         shutil.copytree(first, target, ignore=shutil.ignore_patterns("*.lease"))
 

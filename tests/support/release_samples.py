@@ -16,18 +16,22 @@ from safetensors.torch import load_file, save_file
 
 from closeread.llm import Request
 from closeread.sources import read_questions
+from rpgcm.apply.search import Index
 from rpgcm.embedding import Embedder
 from rpgcm.encoders import Encoder
 from rpgcm.evergreen.answering import answer
-from rpgcm.model.lexicon import Lexicon
+from rpgcm.model.composed.lexicon import load_lexicon
 from rpgcm.pretrain.corpus import find_corpus
+from rpgcm.rows import RowMaker
+from rpgcm.tasks.originals import Originals
 from rpgcm_cli.config import load_config
+from rpgcm_cli.llms import open_llm
 from rpgcm_cli.recipes import check_recipe, run_recipe
 from rpgcm_cli.training.assembly import build_model, build_module
 from rpgcm_cli.training.plan import corpus_spec
 
-RUNS = ("pretrain", "finetune", "evergreen", "hrtune")
 SENTENCE = "三人行，必有我[MASK]焉。温故知新𠀀"
+VARIANTS = "學而爲\ufe00[MASK]⼈"  # with a variation selector and a radical
 REQUEST = Request([{"role": "user", "content": "学而时习之"}], max_tokens=3)
 WITH_LOGPROBS = replace(REQUEST, top_logprobs=2)
 
@@ -45,6 +49,8 @@ def recorded_config(run, **changes):
     if record["recipe"] == "pretrain" and "name" not in record["optimizer"]:  # the changelog's upgrade steps
         record["optimizer"] |= {"name": "adamw", "cooldown": 1}
         del record["trainer"]["compile"]
+    for key in ("short_steps", "short_length"):  # no sample uses them
+        record["batch"].pop(key, None)
     merged = OmegaConf.merge(command(run).model_dump(mode="json"), record, changes)
     return check_recipe(OmegaConf.to_container(merged))
 
@@ -56,14 +62,23 @@ def resume(run):
 
 
 @torch.no_grad()
-def logits(folder, head):
-    """The token ids of SENTENCE, and some logits from all over its output."""
+def logits(folder, head, sentence=SENTENCE):
+    """The token ids of the sentence, and some logits from all over its output."""
     auto_class = getattr(transformers, f"AutoModelFor{head}")
     model, report = auto_class.from_pretrained(folder, output_loading_info=True)
     assert not any(report.values()), report
-    inputs = transformers.AutoTokenizer.from_pretrained(folder)(SENTENCE, return_tensors="pt")
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(sentence, return_tensors="pt")
     values = model(**inputs).logits.flatten()
     return [*inputs["input_ids"][0].tolist(), *values[:: max(len(values) // 23, 1)].tolist()]
+
+
+@torch.no_grad()
+def loan_scores(folder):
+    """Of three originals for the 说 of 不亦说乎, by context, sound and shape."""
+    encoder = Encoder(folder)
+    model = encoder.load(transformers.AutoModelForMaskedLM).eval()
+    inputs = encoder.tokenizer("不亦说乎", return_tensors="pt")
+    return Originals(model, RowMaker(encoder), "悦智學")(model, inputs, torch.tensor([3]))[0].tolist()
 
 
 def answers(folder):
@@ -75,13 +90,35 @@ def embedding():
     return Embedder(Encoder("pretrain/model"), "cpu", "mean").cached(["学而时习之"])[0].tolist()
 
 
-def default_module():
-    """The model of pieces at base's architecture, glyphs included, at the samples' width."""
-    overrides = ["model.glyph=true", "model.pre_norm=false", "model.position_encoding=learned"]
-    overrides.append("model.pool_pieces=true")
-    config, lexicon = command("pretrain", *overrides), Lexicon.load(Path("pretrain/lexicon"))
+def nearest():
+    """The cosine of each piece in the index, by its text."""
+    matches = Index(Path("index.sqlite"), "cpu").similar("温故知新", 5, "meaning")
+    return {match.text: match.score for match in matches}
+
+
+def client_of_a_run(base_url):
+    overrides = ["task=exam", "data.path=records/questions.jsonl", "llm.model=served"]
+    config = load_config([*overrides, f"llm.base_url={base_url}"], "evaluate")
+    return open_llm(config.llm, config.seed, Path("asked")).client
+
+
+def base_module(run, *overrides):
+    """The run's model at base's architecture, with a ResNet, at the samples' width."""
+    config = command(
+        run, "model.glyph=true", "model.pre_norm=false", "model.position_encoding=learned", *overrides
+    )
+    lexicon = load_lexicon(Path(run, "lexicon"))
     model = build_model(config, find_corpus(corpus_spec(config)), lexicon, load_weights=False)
     return build_module(config, model, lexicon)
+
+
+def piece_module():
+    """In the first release, pieces were the default."""
+    return base_module("pieces" if Path("pieces").exists() else "pretrain", "model.pool_pieces=true")
+
+
+def character_module():
+    return base_module("pretrain", "model.freeze_resnet=false")
 
 
 def shapes(module):
@@ -101,6 +138,10 @@ def with_resnet(folder):
 
 EXPORTS = {
     "pretrain": lambda: logits("pretrain/model", "MaskedLM"),
+    "variants": lambda: logits("pretrain/model", "MaskedLM", VARIANTS),
+    "loans": lambda: loan_scores("pretrain/model"),
+    "base": lambda: logits("base", "MaskedLM"),
+    "pieces": lambda: logits("pieces/model", "MaskedLM"),
     "glyphs": lambda: logits(with_resnet(Path("whole")), "MaskedLM"),
     "finetune": lambda: logits("finetune/model", "SequenceClassification"),
     "evergreen": lambda: answers("evergreen/model"),
