@@ -17,12 +17,14 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import torch
 import yaml
 from scipy import stats
 
 from benchmarks import race
 from benchmarks.backbone import score_backbone
 from benchmarks.equal_time import Contest
+from rpgcm.model.glyph import GlyphEncoder
 from rpgcm_cli.config import load_config
 from rpgcm_cli.config_folders import CONF
 from rpgcm_cli.console import one_line_errors, show_logs
@@ -58,6 +60,7 @@ def equal_time_steps(folder: Path, shared: list[str], ablations: list[str], seco
         candidates = [race.ours(name, config, False, device).candidate for name, config in configs.items()]
         for candidate in candidates:
             candidate.seconds = 0
+            _see_every_glyph(candidate.module, device)
         contest = Contest(candidates, seconds, device, pick_precision(trainer.precision, device))
         contest.train(until=_WARM_UP_SECONDS)
         before = [(candidate.steps, candidate.seconds) for candidate in candidates]
@@ -74,6 +77,13 @@ def equal_time_steps(folder: Path, shared: list[str], ablations: list[str], seco
     if untimed := [name for name in ablations if name not in steps]:
         raise UserError(f"{file}: has no {untimed[0]}, and all must be timed together: use a new folder")
     return steps
+
+
+def _see_every_glyph(module: torch.nn.Module, device: str) -> None:
+    """A frozen ResNet is slow until it has."""
+    for encoder in module.modules():
+        if isinstance(encoder, GlyphEncoder) and not encoder.stem.weight.requires_grad:
+            encoder(torch.arange(encoder.rows, device=device))
 
 
 def run_trials(folder: Path, overrides: list[str], task: list[str], seconds: float | None) -> None:

@@ -16,7 +16,7 @@ _SCHEDULE_STEPS = 1000
 _TURN_SECONDS = 1.0  # long enough for a small model to have the caches to itself
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     name: str
     module: nn.Module
@@ -34,7 +34,7 @@ class Contest:
     ) -> None:
         self.candidates, self.seconds = candidates, seconds
         self.device, self.precision = device, precision
-        self.optimizers = {candidate.name: self._optimizer(candidate) for candidate in candidates}
+        self.optimizers = {candidate: self._optimizer(candidate) for candidate in candidates}
 
     def train(self, until: float) -> None:
         """Until each has had this many seconds."""
@@ -56,7 +56,7 @@ class Contest:
         return module.to(self.device).make_optimizer(self.precision)
 
     def _step(self, candidate: Candidate) -> None:
-        started, optimizer, settings = self._now(), self.optimizers[candidate.name], candidate.optimization
+        started, optimizer, settings = self._now(), self.optimizers[candidate], candidate.optimization
         factor = settings.lr_factor(int(_SCHEDULE_STEPS * candidate.seconds / self.seconds), _SCHEDULE_STEPS)
         for group in optimizer.param_groups:
             group["lr"] = group["peak_lr"] * factor

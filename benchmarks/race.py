@@ -3,12 +3,14 @@
     python -m benchmarks.race --seconds 600 --peer 2e-3 --plot race.png [overrides of train.py]
     python -m benchmarks.race --seconds 60 --tune --peer 1e-3 --peer 3e-3 --ours optimizer.muon_lr=2e-3
 
-Each --ours adds one of our models, with some more overrides. Each --peer adds a ModernBERT at that rate.
+Each --ours adds one of our models, with some more overrides. Each --peer adds a ModernBERT at that rate,
+with our schedule but a longer warm-up.
 Loading batches is timed, and so is our start. Scoring is not. Choose settings with --tune, which scores on a
 slice of the training split and trains on the rest.
 """
 
 import argparse
+import os
 import shlex
 import sys
 import time
@@ -16,7 +18,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -87,9 +91,11 @@ def held_out_rows(data: Data) -> list[list[Any]]:
 
 def ours(name: str, config: TrainConfig, tune: bool, device: str) -> Runner:
     corpus, lexicon, data = prepare(config, tune)
-    started = time.process_time()
-    module = build_module(config, build_model(config, corpus, lexicon), lexicon)
-    seconds = (time.process_time() - started) / torch.get_num_threads()
+    # With an empty cache, and with every thread's time, so that the start is charged in full.
+    with TemporaryDirectory() as empty, patch.dict(os.environ, RPGCM_CACHE=empty):
+        started = time.process_time()
+        module = build_module(config, build_model(config, corpus, lexicon), lexicon).to(device)
+        seconds = time.process_time() - started
 
     def loss(step: int) -> Tensor:
         return module.training_step(move_data_to_device(data.train[step], device), step)
@@ -114,7 +120,7 @@ def peer(lr: float, config: TrainConfig, tune: bool) -> Runner:
         means, counts = zip(*map(model, held_out_rows(data)), strict=True)
         return float(np.average([float(mean) for mean in means], weights=counts))
 
-    optimization = replace(Optimization(**config.optimizer.model_dump()), name="adamw", lr=lr)
+    optimization = replace(Optimization(**config.optimizer.model_dump()), name="adamw", lr=lr, warmup=0.05)
     return Runner(Candidate(f"ModernBERT, AdamW at {lr:g}", model, loss, optimization), score)
 
 

@@ -98,7 +98,7 @@ keys: # by the configs that have them, then by section; "" is the top level
     task: drop_dependents min_reviewers
   pretrain:
     "": shard shards
-    batch: micro_rows rows
+    batch: micro_rows rows short_length short_steps
     data: assets commentary deduplicate encoding ltp_device ltp_model max_document_characters mix
       near_threshold prepared punctuator segmenter text_field workers
     glyphs: kaiti latin outlines

@@ -6,18 +6,18 @@ defaults:
 
 name: rpgcm_micro
 model:
-  hidden_size: 64
+  hidden_size: 96
   num_hidden_layers: 2
-  num_attention_heads: 4
+  num_attention_heads: 3
   intermediate_size: 192
-  initializer_range: 0.1
+  initializer_range: 0.08
   composed_size: 16
   pinyin_size: 16
   fusion_rank: 16
-tokenizer:
-  predicted: 4000 # the head is most of this model's work
 masking:
   rate: 0.3
+loss:
+  sampled_classes: 512
 batch:
   length: 64
   rows: 16
@@ -28,8 +28,12 @@ loans:
 validation:
   rows: 2500
 optimizer:
+  name: muon
   lr: 2.5e-3
+  muon_lr: 8.0e-3
   betas: [0.9, 0.99]
+  warmup: 0.02
+  cooldown: 0.6
 showcase:
   picture: null
 trainer:

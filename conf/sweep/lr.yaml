@@ -1,4 +1,4 @@
-# The peak learning rate, from below base's to above tiny's.
+# AdamW's peak rate, from below base's to above tiny's. With Muon, the layers' matrices keep optimizer.muon_lr.
 # rpgcm-sweep lr experiment=rpgcm_base [key=value ...]
 name: lr
 project: rpgcm

@@ -21,14 +21,19 @@ class ClassSample:
     """Column 0 is spare: it takes the target of a row whose target was not drawn."""
 
     classes: Tensor  # [C], rising
-    corrections: Tensor  # [C]: minus the log of each one's chance
+    corrections: Tensor  # [all classes]: minus the log of each one's chance
 
     def with_targets(self, logits: Tensor, targets: Tensor, target_logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits [n, C] whose softmax estimates the whole one's, and the column [n] of each target."""
+        """Logits [n, C] of which class is the target, given that it is one of these, and its column [n].
+
+        The target's logit is corrected too. Otherwise a rare class, seldom drawn as a wrong answer, would be
+        learned as likelier than it is.
+        """
         columns = torch.searchsorted(self.classes, targets).clamp(max=len(self.classes) - 1)
         columns = columns.masked_fill(self.classes[columns] != targets, 0)
-        logits = logits[: len(targets)].float() + self.corrections
-        return logits.scatter_(1, columns[:, None], target_logits.float()[:, None]), columns
+        logits = logits[: len(targets)].float() + self.corrections[self.classes]
+        right = target_logits.float() + self.corrections[targets]
+        return logits.scatter_(1, columns[:, None], right[:, None]), columns
 
 
 class ClassSampler:
@@ -42,6 +47,8 @@ class ClassSampler:
         falling = np.sort(weights)[::-1]
         scales = (size - 1 - np.arange(size - 1)) / falling[::-1].cumsum()[::-1][: size - 1]
         self.chances = np.minimum(weights * scales[np.argmax(scales * falling[: size - 1] <= 1)], 1)
+        self.corrections = -torch.from_numpy(self.chances).log().float()
+        self.corrections[PAD] = _NEVER
 
     def __call__(self, step: int) -> ClassSample:
         """Evenly spaced points on the line of shuffled chances, which hit no class twice."""
@@ -49,5 +56,4 @@ class ClassSampler:
         order = rng.permutation(len(self.chances))
         points = np.arange(self.size - 1) + rng.uniform(1e-6, 1 - 1e-6)
         classes = np.unique(order[np.searchsorted(self.chances[order].cumsum(), points)])
-        corrections = np.append(_NEVER, -np.log(self.chances[classes]))
-        return ClassSample(torch.from_numpy(np.append(PAD, classes)), torch.from_numpy(corrections).float())
+        return ClassSample(torch.from_numpy(np.append(PAD, classes)), self.corrections)

@@ -24,6 +24,8 @@ FIXED = (
     "optimizer.name",
     "batch.length",
     "batch.rows",
+    "batch.short_steps",
+    "batch.short_length",
     "data.mix",
     "data.segmenter",
     "data.contents",

@@ -15,6 +15,7 @@ from rpgcm.model.composed.atlas import draw_atlas, glyph_features
 from rpgcm.model.composed.lexicon import CharacterLexicon
 from rpgcm.model.lexicon import Lexicon, recipe_version
 from rpgcm.model.resnet_weights import resnet_weights
+from rpgcm.pretrain.contexts import context_vectors
 from rpgcm.pretrain.corpus import (
     Corpus,
     fetch_sources,
@@ -45,7 +46,7 @@ def prepare_run(plan: Plan) -> Inputs:
     config = plan.config
     loans = load_loans(config.loans.source, config.encoding)
     corpus = plan.corpus or prepare_corpus(corpus_spec(config), load_punctuator)
-    lexicon = None if plan.resuming else prepare_lexicon(config, corpus)
+    lexicon = None if plan.resuming else _prepare_tables(config, corpus)
     return Inputs(corpus.folder, lexicon, loans)
 
 
@@ -66,13 +67,21 @@ def run_job(config: PrepareConfig) -> None:
     elif corpus := prepare_share(spec, config.shard, config.shards, load_punctuator):
         log.info("The corpus is at %s", corpus.folder)
         if config.job == "tokenizer":
-            log.info("The tokenizer's tables are at %s", prepare_lexicon(config, corpus))
+            log.info("The tokenizer's tables are at %s", _prepare_tables(config, corpus))
 
 
 def load_punctuator(folder: Path) -> Punctuator:
     from rpgcm.tasks import punctuation  # which no other preparation needs
 
     return punctuation.Punctuator(folder)
+
+
+def _prepare_tables(config: TrainConfig, corpus: Corpus) -> Path:
+    """The lexicon's folder. A model that starts from scratch will also find its first rows in the cache."""
+    folder = prepare_lexicon(config, corpus)
+    if config.model.by_character and not config.model.backbone:
+        context_vectors(corpus, CharacterLexicon.load(folder).vocabulary, config.model.hidden_size)
+    return folder
 
 
 def prepare_lexicon(config: TrainConfig, corpus: Corpus) -> Path:

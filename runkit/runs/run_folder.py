@@ -14,7 +14,8 @@ from runkit.files.locks import Held, lock
 from runkit.runs.staging import METRICS, settle
 
 CONFIG = "config.yaml"
-_ONCE_IMPLIED = {"optimizer.name": "adamw"}  # the value for a run that was recorded without the key
+# The values of a run that was recorded before these keys existed.
+_ONCE_IMPLIED = {"optimizer.name": "adamw", "batch.short_steps": 0}
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lightning import Callback, Trainer
 
@@ -152,9 +152,8 @@ class Checkpointer(Callback):
             self.reporter.check_finite(trainer)
             for name, shard in shards.items():
                 if not shard.values.isfinite().all():
-                    raise UserError(
-                        f"{name} is not finite by step {step}, so it was not saved: lower optimizer.lr"
-                    )
+                    keys = cast(Any, trainer.lightning_module).optimization.rate_keys
+                    raise UserError(f"{name} is not finite by step {step}, so it was not saved: lower {keys}")
         progress = {"step": step, "optimizer": self.strategy.counters(), "metrics": self.reporter.latest}
         self.latest = save_checkpoint(self.run_dir, shards, progress)
         self._step, self._clock, self._has_saved = step, time.monotonic(), True

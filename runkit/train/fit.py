@@ -169,7 +169,8 @@ def fit(
         except Diverged as error:
             back = checkpointer.roll_back()
             then = f"the run goes on from step {back}" if back else "the run starts again"
-            raise Diverged(f"the run has diverged: {error}. Lower optimizer.lr, and {then}") from error
+            advice = f"Lower {module.optimization.rate_keys}, and {then}"
+            raise Diverged(f"the run has diverged: {error}. {advice}") from error
         finally:
             trainer.fit_loop.teardown()  # stopped in validation, Lightning leaves the training loader running
     strategy.release()

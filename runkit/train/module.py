@@ -26,6 +26,11 @@ class Optimization:
     name: str = "adamw"  # or "muon", which takes the module's `hidden_matrices`
     muon_lr: float = 0.0
 
+    @property
+    def rate_keys(self) -> str:
+        """For advice on a run that diverges."""
+        return "optimizer.lr and optimizer.muon_lr" if self.name == "muon" else "optimizer.lr"
+
     def lr_factor(self, step: int, steps: int) -> float:
         rising = max(round(self.warmup * steps), 1)
         falling = max(min(steps - rising + 1, round(self.cooldown * steps)), 1)

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
@@ -67,9 +67,10 @@ class Reporter(Callback):
     def check_finite(self, trainer: Trainer) -> None:
         """Of what this rank has measured since the last report."""
         if broken := self._training.not_finite():
+            keys = cast(Any, trainer.lightning_module).optimization.rate_keys
             raise UserError(
                 f"{broken[0]} is not finite by step {trainer.global_step}, which was not saved: "
-                "lower optimizer.lr, or use bf16 or fp32, and resume"
+                f"lower {keys}, or use bf16 or fp32, and resume"
             )
 
     def on_validation_start(self, trainer: Trainer, module: Any) -> None:

@@ -9,7 +9,6 @@ from rpgcm_cli.training.plan import corpus_spec
 
 
 def test_characters_that_stand_in_like_places_start_alike(run, tokenizer):
-    torch.manual_seed(0)
     vectors = context_vectors(run.corpus, run.lexicon.vocabulary, 32)
     numerals, particles = (
         vectors[tokenizer.convert_tokens_to_ids([*group])] for group in ("三四五七", "也矣焉哉")

@@ -139,3 +139,12 @@ def test_every_loan_of_the_tongjiazi_set_makes_an_example(assemble, shared_data)
         assert np.array_equal(example.inputs[example.targets["loan"][0][0]], run.lexicon.inputs[first_token])
         assert example.positions.max() < 64
     assert run.module.training_step(run.data.train[0], 0).isfinite()
+
+
+def test_the_first_steps_have_the_same_text_in_short_sequences(assemble):
+    plain, short = (
+        assemble(f"batch.short_steps={n}", "batch.short_length=16", "loss.loan=0").data.train for n in (0, 2)
+    )
+    assert max(short[1].packed.lengths[:-1]) == 16 < max(plain[1].packed.lengths[:-1])
+    assert short[1].labels["character"].equal(plain[1].labels["character"])
+    assert short[2].packed.lengths == plain[2].packed.lengths
