@@ -8,9 +8,14 @@ batch:
   length: 2048
   rows: 128
   micro_rows: 4
+  short_steps: 35000
 optimizer:
-  lr: 2.0e-4
+  name: muon
+  lr: 3.0e-4
+  muon_lr: 5.0e-4 # the best rate of small models falls about as 1 / width
   weight_decay: 0.1
   betas: [0.9, 0.95]
+  warmup: 0.02
+  cooldown: 0.6
 trainer:
   max_steps: 50000

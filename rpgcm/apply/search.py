@@ -135,10 +135,10 @@ def _embedder(name: str, accelerator: str) -> Embedder:
 
 
 class Index:
-    """The books themselves are not needed."""
+    """The books themselves are not needed. `encoder` says where the index's encoder is, if it has moved."""
 
-    def __init__(self, path: Path, accelerator: str = "auto") -> None:
-        self.path, self.accelerator = path, accelerator
+    def __init__(self, path: Path, accelerator: str = "auto", encoder: str | None = None) -> None:
+        self.path, self.accelerator, self.encoder = path, accelerator, encoder
         with self._open() as database:
             self.about = json.loads(database.execute("SELECT fields FROM about").fetchone()[0])
         if (version := self.about["format_version"]) > FORMAT_VERSION:
@@ -191,8 +191,11 @@ class Index:
             return matches
 
     def _embed(self, text: str) -> NDArray[np.float32]:
-        if (name := self.about["encoder"]) is None:
+        if self.about["encoder"] is None:
             raise UserError(f"{self.path}: has no vectors: index the books again with --encoder <a model>")
+        name = self.encoder or self.about["encoder"]
+        if Path(name).is_absolute() and not Path(name).exists():
+            raise UserError(f"{self.path}: its encoder is not at {name}: name its folder with --encoder")
         self._embedder = self._embedder or _embedder(name, self.accelerator)
         if self._embedder.encoder.signature != self.about["signature"]:
             raise UserError(f"{self.path}: {name} has changed since it was made: index the books again")

@@ -20,7 +20,7 @@ from runkit.errors import UserError
 from runkit.files.accounting import Account
 from runkit.files.cache import fingerprint
 from runkit.files.names import plain
-from runkit.files.records import Record, read_records
+from runkit.files.records import Record, read_json, read_records
 from runkit.files.text_files import UTF8
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 TEXTBOOK_PATH = Path(__file__).with_name("loans.tsv")
 HELD_OUT_SHARE = 0.15
 RECORD = "loans.json"  # in an export
+_RECORD_VERSION = 1
 
 _MARK = re.compile(r"[\[［【](.)[\]］】]")
 
@@ -101,7 +102,7 @@ def record_loans(export: Path, loans: Iterable[Loan], earlier: Iterable[str] = (
     """
     sentences = map(fingerprint, wordings([loan.sentence for loan in loans if not loan.held_out]))
     (export / RECORD).write_text(
-        json.dumps({"format_version": 1, "sentences": sorted({*sentences, *earlier})})
+        json.dumps({"format_version": _RECORD_VERSION, "sentences": sorted({*sentences, *earlier})})
     )
 
 
@@ -111,7 +112,11 @@ def recorded_loans(model: str | Path) -> set[str]:
         file = cached_file(str(Path(model).expanduser()), RECORD)  # of a folder or a hub id
     except OSError:
         return set()
-    return set(json.loads(Path(file).read_bytes())["sentences"]) if file else set()
+    if not file:
+        return set()
+    record = Record(file, next(read_json(Path(file)))[1])
+    record.check_version(_RECORD_VERSION)
+    return set(record.fields["sentences"])
 
 
 def marked_loan(row: Record, column: str) -> tuple[str, int]:

@@ -37,6 +37,7 @@ def main() -> None:
         default="auto",
         help="auto is meaning if the index has an encoder, and else wording",
     )
+    find.add_argument("--encoder", metavar="MODEL", help="the encoder of the index, if it has moved")
     find.add_argument("--json", action="store_true", help="print JSON Lines")
     find.add_argument("--accelerator", choices=["auto", "cpu", "cuda"], default="auto")
     find.set_defaults(job=_find)
@@ -60,7 +61,7 @@ def _find(arguments: argparse.Namespace) -> None:
 
     if (count := arguments.count) < 1:
         raise UserError(f"--count {count}: must be 1 or more")
-    index = Index(arguments.index, arguments.accelerator)
+    index = Index(arguments.index, arguments.accelerator, arguments.encoder)
     matches = list(islice(index.exact(arguments.query), count + 1))
     _print(matches[:count], arguments.json)  # first, since what follows needs an extra
     if len(matches) > count:

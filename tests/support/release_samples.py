@@ -49,8 +49,6 @@ def recorded_config(run, **changes):
     if record["recipe"] == "pretrain" and "name" not in record["optimizer"]:  # the changelog's upgrade steps
         record["optimizer"] |= {"name": "adamw", "cooldown": 1}
         del record["trainer"]["compile"]
-    for key in ("short_steps", "short_length"):  # no sample uses them
-        record["batch"].pop(key, None)
     merged = OmegaConf.merge(command(run).model_dump(mode="json"), record, changes)
     return check_recipe(OmegaConf.to_container(merged))
 

@@ -53,7 +53,11 @@ def test_vectors_propose_what_shares_no_wording(small_bert, paragraphs, tmp_path
     assert Index(tmp_path / "index").similar(query, 1, "wording") == []
     [match] = Index(tmp_path / "index").similar(query, 1)
     assert (match.text, match.line, match.by) == (texts[17], 35, "meaning") and match.score > 0.9
-    os.truncate(encoder / "model.safetensors", 8)
+    moved = encoder.rename(tmp_path / "moved")
+    with pytest.raises(UserError, match="name its folder with --encoder"):
+        Index(tmp_path / "index").similar(query, 1)
+    assert Index(tmp_path / "index", encoder=str(moved)).similar(query, 1) == [match]
+    os.truncate(moved.rename(encoder) / "model.safetensors", 8)
     with pytest.raises(UserError, match="has changed since"):
         Index(tmp_path / "index").similar(query, 1)
 

@@ -9,7 +9,7 @@ from opencc import OpenCC
 from saved_as import tables, write
 
 from rpgcm.hanzi import tongjiazi as tongjiazi_set
-from rpgcm.hanzi.loans import Loan, load_loans
+from rpgcm.hanzi.loans import Loan, load_loans, recorded_loans
 from runkit.errors import UserError
 from runkit.files.assets import GitHubFile
 
@@ -117,3 +117,9 @@ def test_bad_input_is_one_line_naming_the_place(tmp_path, name, content, message
         load_loans(str(file))
     assert str(caught.value).startswith(f"{file}{message}")
     assert "\n" not in str(caught.value)
+
+
+def test_a_newer_releases_record_of_loans_is_refused(tmp_path):
+    (tmp_path / "loans.json").write_text('{"format_version": 2, "sentences": []}')
+    with pytest.raises(UserError, match=r"loans\.json.*format version 2 needs a newer release"):
+        recorded_loans(tmp_path)

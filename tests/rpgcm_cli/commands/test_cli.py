@@ -109,7 +109,7 @@ def test_one_short_text_is_enough(small_overrides, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "millions"),
-    [("rpgcm_tiny", 3.6), ("rpgcm_base", 100), ("rpgcm_paper", 108), ("rpgcm_large", 624)],
+    [("rpgcm_tiny", 3.6), ("rpgcm_base", 100), ("rpgcm_paper", 108), ("rpgcm_large", 622)],
 )
 def test_each_experiment_builds(name, millions):
     config = load_config([f"experiment={name}"])

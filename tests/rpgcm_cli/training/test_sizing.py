@@ -19,7 +19,7 @@ def test_a_dry_run_plans_for_gpus_that_are_not_here_and_touches_nothing(tmp_path
     plan = pretrain(
         load_config(["experiment=rpgcm_large", *cluster, "dry_run=true", f"run_dir={tmp_path / 'run'}"])
     )
-    assert plan["parameters"] == pytest.approx(624e6, rel=0.01) and plan["steps"] == 50_000
+    assert plan["parameters"] == pytest.approx(622e6, rel=0.01) and plan["steps"] == 50_000
     assert plan["tokens"] == pytest.approx(50_000 * 128 * 2040)
     assert "16 ranks x 4 micro-batches x 2 rows" in caplog.text
     assert f"each GPU       about {plan['cuda_gib']:.1f} GiB, and" in caplog.text
