@@ -51,7 +51,7 @@ class PretrainModule(TrainingModule):
         return [module for module in self.modules() if isinstance(module, Layer | TableEncoder)]
 
     def hidden_matrices(self) -> list[Tensor]:
-        owners = [module for module in self.modules() if isinstance(module, Layer)]
+        owners: list[nn.Module] = [module for module in self.modules() if isinstance(module, Layer)]
         owners += [module.dense for module in self.modules() if isinstance(module, PredictionHead)]
         return [weight for owner in owners for weight in owner.parameters() if weight.dim() == 2]
 
