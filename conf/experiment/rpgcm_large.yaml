@@ -12,7 +12,7 @@ batch:
 optimizer:
   name: muon
   lr: 3.0e-4
-  muon_lr: 5.0e-4 # the best rate of small models falls about as 1 / width
+  muon_lr: 5.0e-4 # the best rate falls with width and with a run's length; no run of this size has tested it
   weight_decay: 0.1
   betas: [0.9, 0.95]
   warmup: 0.02

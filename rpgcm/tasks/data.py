@@ -139,7 +139,7 @@ def _without_copies(task: Task, train: list[Example], test: list[Example]) -> li
         )
     if copies:
         log.info(
-            "%s: %d training examples copy a scored one, and are left out. The first is %s",
+            "%s: %d training examples duplicate a scored one, and are left out. The first is %s",
             *(task.name, len(copies), train[min(copies)].place),
         )
     return [example for index, example in enumerate(train) if index not in copies]

@@ -61,7 +61,7 @@ def main() -> None:
     write_parts(page, map(str.encode, render_page(read_annotations(records), stem.name)))
     log.info("Found %s", ", ".join(f"{counts[layer]:,} {layer}" for layer in LAYERS))
     if missing := [f"--{role}" for role in _MODELS if role not in models]:
-        log.info("No model was named for %s", ", ".join(missing))
+        log.info("Skipped, since no model was named for them: %s", ", ".join(missing))
     log.info("Wrote %s and %s", records, page)
 
 

@@ -90,15 +90,15 @@ def dry_run(config: TrainConfig) -> dict[str, float]:
         "steps": trainer.max_steps,
         "tokens": round(characters * _tokens_per_character(config)),
     }
+    checkpoints = trainer.keep_checkpoints + 3  # the best, one to go back to, and the one being written
     lines = {
         "parameters": f"about {plan['parameters'] / 1e6:,.1f}M",
         "steps": f"{trainer.max_steps:,}",
         "a step": f"{batch.rows} rows of {batch.length:,} characters = {ranks} ranks x "
         f"{batch.accumulation(ranks)} micro-batches x {batch.rows_at_once} rows",
         "tokens": f"about {plan['tokens']:,} ({characters:,} characters)",
-        "corpus": "not prepared yet: rpgcm-prepare job=tokenizer, with the same overrides",
-        "checkpoints": f"{trainer.keep_checkpoints} of up to {12 * plan['parameters'] / GIB:.1f} GiB, "
-        "and room for three more",
+        "corpus": "not yet prepared for this run: rpgcm-prepare job=tokenizer, with the same overrides",
+        "checkpoints": f"up to {checkpoints * 12 * plan['parameters'] / GIB:.1f} GiB of disk",
     }
     if corpus:
         size = sum(len(corpus.stream("train", category)) for category in corpus.categories)

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torchvision.models import resnet18
 
+from rpgcm.model.embeddings import distinct_pieces
 from rpgcm.model.glyph import GlyphEncoder
 from rpgcm.model.resnet_weights import resnet_weights
 
@@ -35,11 +36,13 @@ def test_a_glyph_does_not_depend_on_its_batch(glyph):
     torch.testing.assert_close(glyph(torch.tensor([7]))[0], glyph(torch.arange(90))[7], atol=1e-4, rtol=1e-4)
 
 
-def test_training_encodes_each_distinct_glyph_once_a_batch(glyph):
-    sizes, encode = [], glyph.encode
-    glyph.encode = lambda ids: sizes.append(len(ids)) or encode(ids)
-    assert glyph(torch.tensor([5, 6, 7] * 300)).shape == (900, 512)
-    assert sizes == [32]
+def test_a_batch_has_each_distinct_input_glyph_and_reading_once():
+    inputs = torch.tensor([[5, 1, 2], [6, 1, 3], [7, 4, 3]] * 300)
+    distinct, places = distinct_pieces(inputs)
+    assert len(distinct.pieces) == 32  # with rows of padding
+    assert (distinct.glyphs.tolist(), distinct.readings.tolist()) == ([0, 1, 4], [0, 2, 3])
+    glyphs, readings = distinct.glyphs[distinct.glyph_places], distinct.readings[distinct.reading_places]
+    assert torch.stack([distinct.pieces, glyphs, readings], dim=1)[places].equal(inputs)
 
 
 @pytest.mark.parametrize("mode", ["frozen", "inference"])
