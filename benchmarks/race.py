@@ -1,6 +1,6 @@
 """Held-out loss against training time, from scratch: our recipes beside transformers' ModernBERT with AdamW.
 
-    python -m benchmarks.race --seconds 600 --peer 2e-3 --plot race.png [overrides of train.py]
+    python -m benchmarks.race --seconds 600 --scores 20 --ours '' --peer 1e-3 --plot race.png [overrides]
     python -m benchmarks.race --seconds 60 --tune --peer 1e-3 --peer 3e-3 --ours optimizer.muon_lr=2e-3
 
 Each --ours adds one of our models, with some more overrides. Each --peer adds a ModernBERT at that rate,

@@ -38,8 +38,8 @@ class Plan:
     def __str__(self) -> str:
         batches, steps = self.batches, self.schedule.max_steps
         return (
-            f"{steps:,} steps ({steps / batches.steps_per_epoch:.3g} epochs), batch size {batches.step_size}, "
-            f"micro-batch size {batches.micro_size}"
+            f"{steps:,} steps ({steps / batches.steps_per_epoch:.3g} epochs), "
+            f"batch size {batches.step_size}, micro-batch size {batches.micro_size}"
         )
 
 
