@@ -26,11 +26,16 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, a file's tests stay with their fixtures, and one process has SLURM, and one the app."""
+    """In parallel, a file's tests stay with their fixtures, and one process has SLURM, and one the app.
+
+    A test that needs a browser is slow.
+    """
     for item in items:
         folder = item.path.parent.name
         group = folder if folder in ("slurm", "app") else f"{folder}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if "visit" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

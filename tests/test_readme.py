@@ -185,6 +185,7 @@ def follow(page, shell):
                 shell(line)
 
 
+@pytest.mark.slow
 def test_the_readmes_code_runs(shell):
     follow("README.md", shell)
     runs = [file.read_text() for file in Path("outputs").glob("*/config.yaml")]

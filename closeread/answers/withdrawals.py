@@ -84,11 +84,11 @@ _SWAPPED = re.compile(r"[A-H]项? ?\Z")  # "C" in "把C换成D", which leaves th
 _OPENER = re.compile(r"(?:[\n。;]|析:) ?\Z")  # "解析:" before "B项"
 _POINTING = r"(?:(?<=[是为选])|(?<=is |'s |be )|(?<=meant )|(?<=with ))(?:an? |the )?"  # "a " in "it's a pun"
 _PLACES = {"一": 0, "二": 1, "三": 2, "四": 3, "first": 0, "second": 1, "third": 2, "fourth": 3}
-# An option by another name than its capital: "第二个选项", "最后一项", "the last one", "c"
+# An option by another name than its capital: "第二个选项", "最后一项", "the last one", "c", but not "<b>"
 _OTHER_NAME = re.compile(
     r"第(?P<han>[一二三四])(?:个选项|项|个(?=[吧才。,]))|最后一(?:个选项|项|个(?=[吧才。,]))"
     r"|\b[Tt]he (?:(?P<word>first|second|third|fourth)|last) (?:option|choice|one)\b"
-    r"|(?<![A-Za-z0-9'.\-])(?P<small>[b-d](?![A-Za-z0-9'\-]|\. ?\d)|a(?=[吧项。]|\.?\Z))"
+    r"|(?<![A-Za-z0-9'.\-</\\_=&])(?P<small>[b-d](?![A-Za-z0-9'\-]|\. ?\d)|a(?=[吧项。]|\.?\Z))"
 )
 
 

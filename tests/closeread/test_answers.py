@@ -348,3 +348,8 @@ def test_an_answer_is_found_after_a_model_has_looped(loop):
 @pytest.mark.parametrize("loop", ["B项错误。", "不对,", '"', "“", "(", "如果", "the last one "])
 def test_a_loop_after_the_answer_does_not_hide_a_withdrawal(loop):
     assert extract_answer(f"答案：A。{loop * 2000}\n\n看来得填C。", 4, multiple=False) in (None, "C")
+
+
+@pytest.mark.parametrize("markup", ['<b id="x">曰</b>', "<c/>", r"\d", "x_b", "?q=c&d"])
+def test_a_small_letter_in_markup_is_no_option(markup):
+    assert extract_answer(f"答案：A\n{markup}", 4, multiple=False) == "A"

@@ -178,6 +178,7 @@ def served():
             process.terminate()  # on which it ends the process that holds its model
 
 
+@pytest.mark.slow
 def test_a_real_server_agrees_with_the_local_model(client, served, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     requests = asking("What is the capital of France?", "Tell me a story.", max_tokens=10)

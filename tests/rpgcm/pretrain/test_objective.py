@@ -132,16 +132,8 @@ ABLATIONS = {
 }
 
 
-OWN_TOKENIZER = ("compact", "unigram", "wordpiece")  # which must draw every glyph again
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(file.stem, marks=[pytest.mark.slow] if file.stem in OWN_TOKENIZER else [])
-        for file in sorted(Path(CONF, "ablation").glob("*.yaml"))
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [file.stem for file in sorted(Path(CONF, "ablation").glob("*.yaml"))])
 def test_each_ablation_is_one_override_that_changes_what_is_trained(assemble, piece_run, name):
     ablated = assemble(f"ablation={name}")
     batches = [ablated.data.train[index] for index in range(3)]

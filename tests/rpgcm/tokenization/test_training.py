@@ -7,6 +7,7 @@ from rpgcm.tokenization import RpgcmTokenizer, train_vocabulary
 from rpgcm.tokenization.vocabulary import FIRST_CHARACTER, UNK, code_points, stroke_count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["bpe", "wordpiece", "unigram"])
 def test_pieces_spell_each_character_and_tell_all_apart(piece_run, method):
     vocabulary = train_vocabulary(piece_run.corpus.character_counts, size=3000, method=method)

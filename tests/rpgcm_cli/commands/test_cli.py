@@ -72,6 +72,7 @@ def test_a_resume_with_another_model_or_other_data_names_the_keys(small_override
         start()
 
 
+@pytest.mark.slow
 def test_a_runs_folder_tells_only_of_steps_that_were_taken(small_overrides, tmp_path, monkeypatch):
     def start(*overrides):
         settings = [*QUICK, "model.glyph=false", "trainer.max_steps=2", f"run_dir={tmp_path}"]
@@ -100,6 +101,7 @@ def test_the_papers_settings_train(small_overrides, tmp_path):
     assert metrics["step"] == 2 and 5 < metrics["tasks/piece_loss"] < 10
 
 
+@pytest.mark.slow
 def test_one_short_text_is_enough(small_overrides, tmp_path):
     (tmp_path / "one.txt").write_text("學", encoding="utf-8")
     overrides = [f"data.path={tmp_path / 'one.txt'}", "trainer.max_steps=2", f"run_dir={tmp_path / 'run'}"]

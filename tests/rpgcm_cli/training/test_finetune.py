@@ -75,6 +75,7 @@ def suites(shared_data, paragraphs, tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", PAPER_TASKS)
 def test_every_task_of_the_paper_trains_and_scores(tuning, suites, tmp_path, suite):
     config = tuning(
@@ -119,6 +120,7 @@ def test_the_extra_tasks_train_and_score_on_their_own_files(tuning, shared_data,
     assert "paper" not in (tmp_path / "results.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_users_csv_and_an_rpgcm_export_become_a_model_for_plain_transformers(small_rpgcm, books, tmp_path):
     run_dir = tmp_path / "微调 (1)"
     command = [sys.executable, "train.py", "experiment=finetune", "task=classification", f"data.path={books}"]

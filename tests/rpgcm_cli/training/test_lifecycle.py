@@ -99,6 +99,7 @@ def test_an_extension_that_diverges_stops_and_changes_no_result(finished):
     assert results(finished.folder) == finished.before and saved_steps(finished.folder)[-1] == 2
 
 
+@pytest.mark.slow
 def test_any_kept_step_is_exported_and_the_users_files_stay(finished):
     (finished.folder / "model/README.md").write_text("my own card")
     with pytest.raises(UserError, match="the kept steps are 1, 2"):

@@ -42,6 +42,7 @@ def test_no_sentence_of_the_sets_evaluation_is_trained_on(tuning, shared_data, k
     }[kind]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoder", ["small_bert", "small_rpgcm"])
 def test_any_encoder_learns_originals_and_predicts_them_for_new_rows(tuning, encoder, request, tmp_path):
     table = tmp_path / "loans.tsv"

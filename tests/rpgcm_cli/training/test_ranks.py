@@ -126,6 +126,7 @@ def test_these_settings_leave_a_rank_without_a_loan_and_without_a_mask(assemble)
     assert len(assemble(*SETTINGS).data.validation) % 2  # so that one rank validates a filler batch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["ddp", "fsdp2"])
 def test_two_ranks_train_with_muon_as_one_process_does_and_it_resumes_their_run(native, strategy):
     assert_same_training(native.root / f"{strategy}-muon", native.root / "muon")
@@ -133,6 +134,7 @@ def test_two_ranks_train_with_muon_as_one_process_does_and_it_resumes_their_run(
     assert_same_training(native.root / f"{strategy}-to-single", native.root / "muon", first_step=2)
 
 
+@pytest.mark.slow
 def test_two_sharded_ranks_resume_muon_from_one_process(native):
     assert_same_training(native.root / "muon-to-fsdp2", native.root / "muon", first_step=2)
     checkpoint = Checkpoint(saved_checkpoints(native.root / "muon")[-1])

@@ -8,6 +8,8 @@ from runkit.distributed.launch import launch
 from runkit.distributed.layout import Layout
 from runkit.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -47,18 +49,15 @@ def test_one_ranks_failed_write_is_the_error_of_all_and_loses_nothing(found, roo
     assert kept == ["damaged-step-00000003", "step-00000001", "step-00000002", "step-00000003"]
 
 
-@pytest.mark.slow
 def test_a_finished_zero_run_leaves_its_memory_to_the_next(tmp_path):
     assert launch(partial(two_ranks.optimizers_left_by_zero, tmp_path), Layout("zero2")) == 0
 
 
-@pytest.mark.slow
 def test_a_killed_rank_ends_the_others():
     with pytest.raises(UserError, match="rank 1 was killed"):
         launch(two_ranks.kill_rank_1, two_ranks.DDP)
 
 
-@pytest.mark.slow
 def test_ctrl_c_before_training_ends_the_launcher():
     with pytest.raises(SystemExit) as stopped:
         launch(two_ranks.interrupt, Layout("ddp"))

@@ -72,6 +72,7 @@ def test_it_starts_as_a_bert_exactly_with_its_pooler(started, backbones):
     assert torch.equal(model.rpgcm.positions.weight[:512], bert.embeddings.position_embeddings.weight)
 
 
+@pytest.mark.slow
 def test_it_starts_as_a_roberta_exactly(assemble, backbones):
     run = assemble(f"model.backbone={backbones['roberta']}")
     tokenizer = RpgcmTokenizer.from_vocabulary(run.lexicon.vocabulary)
