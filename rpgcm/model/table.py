@@ -39,7 +39,8 @@ class TableEncoder(nn.Module):
         # Not their addresses: sharded weights are gathered to a new one for every batch.
         identity = [(id(p), p.dtype, ids.device, 0 if p.is_inference() else p._version) for p in weights]
         # A table made in inference mode could not be used in a later training step.
-        with torch.inference_mode(False), torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
+        full_precision = torch.autocast("cuda" if ids.is_cuda else "cpu", enabled=False)
+        with torch.inference_mode(False), torch.no_grad(), full_precision:
             if self._cache is None or self._cache[0] != identity:
                 table = torch.empty(self.rows, self.width, dtype=weights[0].dtype, device=ids.device)
                 self._cache = identity, table, torch.zeros(self.rows, dtype=torch.bool)
