@@ -8,7 +8,8 @@ from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rpgcm.model.config import RpgcmConfig
-from rpgcm.model.kernels import Dropout, Qkv
+from rpgcm.model.dropout import Dropout
+from rpgcm.model.kernels import Qkv
 from rpgcm.model.packing import unpack
 from rpgcm.model.rotary import rotate
 

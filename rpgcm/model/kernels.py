@@ -1,11 +1,12 @@
-"""Attention and dropout, each by the fastest route for its device. The results are PyTorch's."""
+"""Attention by the fastest route for its device. The results are PyTorch's."""
 
 from functools import cache
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
+
+from rpgcm.model.tiled_attention import tiled_attention
 
 # Matrix and convolution libraries plan a kernel for every new shape, which can cost more than running it.
 # Sizes that change from batch to batch are therefore rounded up to a multiple of this.
@@ -28,14 +29,12 @@ def attention(qkv: Qkv, real: Tensor | None, dropout_p: float) -> Tensor:
     if not (qkv[0].is_cpu and qkv[0].requires_grad):
         mask = None if real is None else real[:, None, None]
         return F.scaled_dot_product_attention(*qkv, attn_mask=mask, dropout_p=dropout_p)
-    # On a CPU, two plain matrix products train at least twice as fast in bf16 as the fused kernel.
-    batch, heads, length, head_size = qkv[0].shape
     query, key, value = (x.flatten(0, 1) for x in qkv)
-    bias = query.new_zeros(batch, heads, 1, length)
+    bias = None
     if real is not None:
-        bias.masked_fill_(~real[:, None, None], -torch.inf)
-    weights = torch.baddbmm(bias.flatten(0, 1), query, key.mT, alpha=head_size**-0.5).softmax(-1)
-    return (dropout(weights, dropout_p) @ value).unflatten(0, (batch, heads))
+        bias = query.new_zeros(real.shape).masked_fill_(~real, -torch.inf)
+        bias = bias.repeat_interleave(qkv[0].shape[1], dim=0)[:, None]
+    return tiled_attention(query, key, value, bias, dropout_p).view_as(qkv[0])
 
 
 def has_flash(query: Tensor) -> bool:
@@ -60,23 +59,3 @@ def flash_attention(qkv: Qkv, starts: Tensor, longest: int, dropout_p: float) ->
     # The operator behind torch.nn.attention.varlen, whose own function has no dropout.
     flash = torch.ops.aten._flash_attention_forward
     return flash(*qkv, starts, starts, longest, longest, dropout_p, False, False)[0].flatten(1)
-
-
-def dropout(x: Tensor, p: float) -> Tensor:
-    if not p:
-        return x
-    if not x.is_cpu or torch.compiler.is_compiling():
-        return F.dropout(x, p)
-    # The CPU's generator is serial, and F.dropout spends 64 of its bits on every element. 16 are enough.
-    # NumPy's makes them twice as fast. PyTorch's seeds it, so a resume or a recomputation draws the same.
-    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
-    draws = torch.from_numpy(words.view(np.int16))[: x.numel()].view(x.shape)
-    # Kept elements are those at or above the threshold. Clamping finds them without a slow bool tensor.
-    threshold = min(max(round(p * 2**16), 1), 2**16 - 1) - 2**15
-    kept = draws.clamp_(threshold - 1, threshold).sub_(threshold - 1)
-    return x * kept.to(x.dtype).div_(1 - p)
-
-
-class Dropout(nn.Dropout):
-    def forward(self, x: Tensor) -> Tensor:
-        return dropout(x, self.p) if self.training else x

@@ -22,10 +22,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from rpgcm.model.characters import CharacterEmbeddings
 from rpgcm.model.config import RpgcmConfig
+from rpgcm.model.dropout import Dropout
 from rpgcm.model.embeddings import Embeddings, FeatureNorm, distinct_pieces
 from rpgcm.model.encoder import Layer, ResidualOutput
 from rpgcm.model.fusion import ContextFusion, FusionQuery, InputFusion
-from rpgcm.model.kernels import Dropout
 from rpgcm.model.packing import Packed, PackedAttention, unpack
 from rpgcm.model.pooling import Pooling
 from rpgcm.model.rotary import rotary_factors

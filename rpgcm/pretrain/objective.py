@@ -5,6 +5,7 @@ Shapes: T positions, n targets of one task, D hidden size.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,16 +77,20 @@ class CharacterObjective(Objective):
         plan: CharacterPlan = batch.plan
         composed = model.composer(plan.distinct)
         loans, choices, _ = labels["loan"].shape
-        text, answers = plan.places.tensor_split([len(packed.inputs)])
-        candidates, targets = composed.vectors.index_select(0, answers).tensor_split([loans * choices])
-        at = _states_by_task(batch, lambda wanted: model.encode(packed, composed, text, wanted))
+        length = len(packed.inputs)
+        # In one gather, since the gradient of each is as large as the table.
+        gathered = composed.vectors.index_select(0, plan.places)
+        text, candidates, targets = gathered.split([length, loans * choices, len(labels["character"])])
+        at = _states_by_task(
+            batch, partial(model.encode, packed, text, composed.features, plan.places[:length])
+        )
         loan_logits = model.network.loan_head(at["loan"][:loans], candidates.unflatten(0, (loans, choices)))
         return {
             "character": self._score_characters(at["character"], batch, composed.vectors, targets),
             "piece": Scores(targets.new_zeros(0), targets.new_zeros(0)),
             "pinyin": self.score_pinyin(at["pinyin"], labels["pinyin"]),
             "glyph": self.score_glyph(at["glyph"], labels["glyph"], plan.sample),
-            "loan": classify(loan_logits, answers.new_zeros(loans)),
+            "loan": classify(loan_logits, plan.places.new_zeros(loans)),
         }
 
     def _score_characters(self, hidden: Tensor, batch: Batch, table: Tensor, targets: Tensor) -> Scores:

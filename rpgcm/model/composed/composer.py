@@ -65,39 +65,37 @@ class Composer(nn.Module):
                 nn.init.normal_(module.weight, std=self.scale)
 
     def forward(self, distinct: DistinctCharacters) -> Composed:
-        """Of each distinct input."""
-        shares = self.composed_shares[distinct.inputs[:, 0]]
-        composed, features, weights = self.compose(distinct.inputs, shares)
-        own = self.rows.index_select(0, distinct.rows)
-        # This is complete for anchors, and only they are relatives.
-        vectors = torch.addcmul(composed, own, distinct.has_row[:, None].to(own.dtype))
-        borrowed = F.embedding_bag(
-            distinct.relatives,
-            vectors,
-            distinct.first_relatives,
-            mode="sum",
-            per_sample_weights=distinct.shares.to(vectors.dtype),
-        )
-        return Composed(vectors + borrowed, features, weights)
+        """Of each distinct input. Relatives are mixed before the projection, where vectors are narrow."""
+        fused, features, weights = self._fuse(distinct.inputs, distinct.readings, distinct.reading_places)
+        fused = fused * self.composed_shares[distinct.inputs[:, 0], None].to(fused.dtype)
+        mixed = _sums(fused, distinct.terms, distinct.shares, distinct.first_terms)
+        vectors = _sums(self.rows, distinct.rows, distinct.row_shares, distinct.first_terms)
+        return Composed(vectors.add_(self.projection(mixed)), features, weights)
 
-    def compose(self, inputs: Tensor, shares: Tensor | None = None) -> Composed:
-        """The composed part alone, of `inputs` [N, 3], times `shares` [N]."""
-        tokens, glyphs, readings = inputs.unbind(1)
+    def compose(self, inputs: Tensor) -> Tensor:
+        """The composed part alone [N, D], of `inputs` [N, 3]."""
+        return self.projection(self._fuse(inputs, *inputs[:, 2].unique(return_inverse=True)).vectors)
+
+    def _fuse(self, inputs: Tensor, readings: Tensor, reading_places: Tensor) -> Composed:
+        """Its vectors are [N, E]."""
+        tokens, glyphs, _ = inputs.unbind(1)
         parts = [self.pieces(self.piece_ids[tokens])]
         dtype = parts[0].dtype
         if self.glyph is not None:
             seen = self.glyph_features[glyphs].to(dtype) if self.resnet is None else self.resnet(glyphs)
             parts.append(self.glyph(seen).to(dtype))
         if self.pinyin is not None:
-            parts.append(self.pinyin(readings).to(dtype))
+            parts.append(self.pinyin(readings).to(dtype).index_select(0, reading_places))
         # At the scale of a row, so that a step of the optimizer moves both by about as much.
         features = torch.stack(parts, dim=1)
-        absent = ~features.any(-1, keepdim=True)  # the norm's gradient at zero would overflow 16 bits
-        features = self.scale * F.layer_norm(features, features.shape[-1:]).masked_fill(absent, 0).to(dtype)
+        present = features.any(-1, keepdim=True)  # the norm's gradient at zero would overflow 16 bits
+        features = (F.layer_norm(features, features.shape[-1:]) * (self.scale * present)).to(dtype)
         fused, weights = self.fusion(features)
-        if shares is not None:
-            fused = fused * shares[:, None].to(fused.dtype)
-        return Composed(self.projection(fused), features, weights)
+        return Composed(fused, features, weights)
+
+
+def _sums(table: Tensor, rows: Tensor, shares: Tensor, firsts: Tensor) -> Tensor:
+    return F.embedding_bag(rows, table, firsts, mode="sum", per_sample_weights=shares.to(table.dtype))
 
 
 class _Pinyin(nn.Module):

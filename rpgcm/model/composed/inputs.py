@@ -19,12 +19,16 @@ _BITS = 20  # that hold any token, glyph or reading id
 
 @dataclass
 class DistinctCharacters:
+    """Each input's vector is a sum of terms: its own, and then one for each relative."""
+
     inputs: Tensor  # [U, 3] token, glyph and reading ids
-    rows: Tensor  # [U] the token whose own row each adds
-    has_row: Tensor  # [U] whether it does so
-    relatives: Tensor  # [R] places among the U, those of one input after another
-    shares: Tensor  # [R]
-    first_relatives: Tensor  # [U] where each input's relatives begin
+    readings: Tensor  # the distinct ones of those, which are far fewer
+    reading_places: Tensor  # [U] among `readings`
+    first_terms: Tensor  # [U] where each input's terms begin
+    terms: Tensor  # [R] places among the U
+    shares: Tensor  # [R] of each term's composed part
+    rows: Tensor  # [R] the token whose row each term adds
+    row_shares: Tensor  # [R] 0 for a term with no row
 
 
 def distinct_characters(
@@ -50,16 +54,22 @@ def distinct_characters(
     chosen = np.pad(firsts[order], (0, -len(order) % ROUNDING))
 
     tokens = inputs[chosen, 0]
-    shares = lexicon.shares[tokens]
-    related = shares > 0
-    counts = related.sum(1)
+    shares = np.pad(lexicon.shares[tokens], ((0, 0), (1, 0)), constant_values=1)
+    owners, slots = shares.nonzero()
+    terms, borrowed = owners.copy(), slots > 0
+    relatives = lexicon.relatives[tokens[owners[borrowed]], slots[borrowed] - 1]
+    terms[borrowed] = places[count:][np.searchsorted(needed, relatives)]
+    with_row = has_row[chosen][terms]
+    readings, reading_places = np.unique(inputs[chosen, 2], return_inverse=True)
     arrays = {
         "inputs": inputs[chosen],
-        "rows": np.where(has_row[chosen], tokens, PAD),
-        "has_row": has_row[chosen],
-        "relatives": places[count:][np.searchsorted(needed, lexicon.relatives[tokens][related])],
-        "shares": shares[related],
-        "first_relatives": counts.cumsum() - counts,
+        "readings": readings,
+        "reading_places": reading_places,
+        "first_terms": np.flatnonzero(~borrowed),
+        "terms": terms,
+        "shares": shares[owners, slots],
+        "rows": np.where(with_row, tokens[terms], PAD),
+        "row_shares": shares[owners, slots] * with_row,
     }
     distinct = DistinctCharacters(**{name: torch.from_numpy(array) for name, array in arrays.items()})
     return distinct, torch.from_numpy(places[:count])

@@ -56,12 +56,11 @@ class ComposedModel(nn.Module):
         self.composer = Composer(config, lexicon, train_resnet)
         self.decoder = TiedDecoder(lexicon.vocabulary.num_classes)
 
-    def encode(self, packed: Packed, composed: Composed, places: Tensor, wanted: Tensor) -> Tensor:
-        """The last state [n, D] at the `wanted` positions. Position t has the input `composed[places[t]]`."""
-        vectors = composed.vectors.index_select(0, places)
-        embedded = Embedded(
-            vectors, packed.positions, packed.token_types, packed.lengths, composed.features, places
-        )
+    def encode(
+        self, packed: Packed, vectors: Tensor, features: Tensor, places: Tensor, wanted: Tensor
+    ) -> Tensor:
+        """The last state [n, D] at the `wanted` positions. t has `vectors[t]` and `features[places[t]]`."""
+        embedded = Embedded(vectors, packed.positions, packed.token_types, packed.lengths, features, places)
         return self.network.rpgcm.transform(embedded, wanted).hidden
 
     def compose(self, tokens: np.ndarray) -> tuple[Composed, Tensor]:
@@ -76,7 +75,10 @@ class ComposedModel(nn.Module):
         composed, places = self.compose(np.append(np.arange(classes), input_ids.cpu()))
         inputs = self.composer.inputs[input_ids]
         packed = Packed(inputs, positions, torch.zeros_like(positions), [len(inputs)])
-        hidden = self.encode(packed, composed, places[classes:], positions[input_ids == MASK])
+        text = places[classes:]
+        hidden = self.encode(
+            packed, composed.vectors[text], composed.features, text, positions[input_ids == MASK]
+        )
         return self.decoder(self.network.head.transform(hidden), composed.vectors)
 
     @torch.no_grad()

@@ -50,7 +50,7 @@ def start_from_bert(model: ComposedModel, bert: BertWeights, positions: str = "e
     )
     han = anchors & torch.tensor([is_han(name) for name in lexicon.vocabulary.tokens[:listed]])
     _fit_composed_part(composer, han.nonzero()[:, 0], bert.rows[theirs[han]])
-    composed = composer.compose(composer.inputs[:listed]).vectors
+    composed = composer.compose(composer.inputs[:listed])
     composer.rows.copy_((bert.rows[theirs] - composed).masked_fill(~anchors[:, None], 0))
 
     # To the backbone, a character that it lacks is one of its relatives, or [UNK].
@@ -106,7 +106,7 @@ def _fit_composed_part(composer: Composer, tokens: Tensor, rows: Tensor) -> None
     optimizer = torch.optim.Adam(weights, lr=_FIT_RATE)
     for _ in range(_FIT_STEPS if len(tokens) else 0):
         chosen = torch.randperm(len(tokens))[:_FIT_CHARACTERS]
-        errors = composer.compose(composer.inputs[tokens[chosen]]).vectors - rows[chosen]
+        errors = composer.compose(composer.inputs[tokens[chosen]]) - rows[chosen]
         (errors.square().mean() / rows.square().mean()).backward(inputs=weights)
         optimizer.step()
         optimizer.zero_grad()

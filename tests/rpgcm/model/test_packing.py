@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
+from rpgcm.model.dropout import dropout
 from rpgcm.model.encoder import Layer
-from rpgcm.model.kernels import dropout, has_flash
+from rpgcm.model.kernels import has_flash
 from rpgcm.model.packing import PackedAttention
 from rpgcm.model.rotary import rotary_factors, rotate
 

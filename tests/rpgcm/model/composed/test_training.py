@@ -102,7 +102,7 @@ def test_only_rare_characters_go_without_their_row_and_are_then_as_if_unseen(ass
 def test_a_vector_is_its_row_its_relatives_and_its_composed_part_whatever_else_is_asked_for(run):
     lexicon, composer = run.lexicon, run.model.composer
     tokens = np.random.default_rng(0).integers(2 * lexicon.listed, size=300)
-    alone = composer.compose(composer.inputs[: 2 * lexicon.listed]).vectors
+    alone = composer.compose(composer.inputs[: 2 * lexicon.listed])
     own = torch.nn.functional.pad(composer.rows, (0, 0, 0, lexicon.listed))
     shares = torch.from_numpy(lexicon.shares[tokens])
     borrowed = (shares[..., None] * (own + alone)[lexicon.relatives[tokens]]).sum(1)
