@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from rpgcm.encoders import Encoder
 from rpgcm.hanzi.variants import SELECTORS
+from rpgcm.model.config import RpgcmConfig
+from rpgcm.model.piece_rows import PieceRows
 
 Ids = NDArray[np.int32]
 Row = tuple[Ids, ...]  # one text or a pair, without special tokens
@@ -25,9 +28,7 @@ class RowMaker:
         self.tokenizer = encoder.tokenizer
         self._typed = getattr(encoder.config, "type_vocab_size", 0) > 1
         self._templates = {count: self._template(count) for count in (1, 2)}
-        self._skipped = None  # for an RPGCM whose tokens are characters, those that its layers do not see
-        if getattr(encoder.config, "by_character", False):
-            self._skipped = self.tokenizer.convert_tokens_to_ids(list(SELECTORS))
+        self._hints = _Hints(encoder) if isinstance(encoder.config, RpgcmConfig) else None
         self._pieces: dict[str, list[int]] = {}
 
     def overhead(self, texts: int) -> int:
@@ -82,14 +83,9 @@ class RowMaker:
             "attention_mask": (np.arange(ids.shape[1]) < lengths[:, None]).astype(np.int64),
         }
         inputs |= {"token_type_ids": types} if self._typed else {}
-        hints = {}
-        if self._skipped is not None:
-            hints["lengths"] = (lengths - np.isin(ids, self._skipped).sum(1)).tolist()
-        return {
-            "hints": hints,
-            "inputs": {name: torch.from_numpy(x) for name, x in inputs.items()},
-            "tokens": int(lengths.sum()),
-        }
+        tensors = {name: torch.from_numpy(x) for name, x in inputs.items()}
+        hints = self._hints(tensors["input_ids"], tensors["attention_mask"].bool()) if self._hints else {}
+        return {"hints": hints, "inputs": tensors, "tokens": int(lengths.sum())}
 
     def _encode(self, texts: list[str], **options: Any) -> Any:
         # A user's "[SEP]" is five characters of text.
@@ -105,3 +101,21 @@ class RowMaker:
             if part[0] is None or not parts or parts[-1][0] != part[0]:
                 parts.append(part)
         return parts
+
+
+class _Hints:
+    """The arguments that spare an RPGCM from waiting for its device."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.config, tokenizer = encoder.config, encoder.tokenizer
+        if self.config.by_character:
+            self.selectors = torch.tensor(tokenizer.convert_tokens_to_ids(list(SELECTORS)))
+        else:
+            starts = tokenizer.vocabulary.starts
+            added = self.config.vocab_size - len(starts)
+            self.starts = torch.from_numpy(np.pad(starts, (0, added), constant_values=True))
+
+    def __call__(self, ids: Tensor, real: Tensor) -> dict[str, Any]:
+        if self.config.by_character:
+            return {"lengths": (real & ~torch.isin(ids, self.selectors)).sum(1).tolist()}
+        return {"piece_rows": PieceRows.of(self.config, self.starts, ids, real, rounded=True)}

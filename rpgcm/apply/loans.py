@@ -84,9 +84,7 @@ class LoanFinder:
         forms = torch.tensor([ord(search_form(text[place])) for place in asked], device=self.device)
         same = forms[:, None] == self._forms
         as_itself = torch.cat([context.masked_fill(~same, -torch.inf), as_written], dim=1).amax(1)
-        as_loans = context + self.originals.likeness(self.model, written).masked_fill(
-            same, -torch.inf
-        ).log_softmax(1)
+        as_loans = context + self.originals.likeness(written).masked_fill(same, -torch.inf).log_softmax(1)
         probabilities = (as_loans.logsumexp(1) - as_itself + math.log(_PRIOR)).sigmoid().tolist()
         shares, best = (values.tolist() for values in as_loans.softmax(1).topk(top_k))
         return [

@@ -77,6 +77,12 @@ class Embeddings(nn.Module):
         new = old.mean(0) + 0.1 * old.std() * torch.randn(count, old.shape[1]).to(old)
         self.pieces = nn.Embedding.from_pretrained(torch.cat([old, new]), freeze=False)
 
+    def of_tokens(self, tokens: Tensor) -> Tensor:
+        """[U] -> [U, M, D]."""
+        pieces, glyphs, readings = self.inputs[tokens].unbind(1)
+        each = torch.arange(len(tokens), device=tokens.device)
+        return self(DistinctPieces(pieces, glyphs, each, readings, each))
+
     def forward(self, distinct: DistinctPieces) -> Tensor:
         """The embeddings [U, M, D] of the distinct inputs."""
         features = [self.pieces(distinct.pieces)]

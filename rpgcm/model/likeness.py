@@ -4,10 +4,11 @@ Shapes: N characters that are asked about, C candidates, F measures.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -51,7 +52,11 @@ class Likeness:
         self.mean_look = self._blurred(candidates).mean(0)
         self.looks, self.runs = self._looks(candidates), self._runs(candidates)
         self.run_counts, self.lengths = self.runs.sum(1).clamp(min=1), self._lengths(candidates)
-        self.sounds = [_SoundIndex(keys) for keys in self._sound_keys(candidates)]
+        self.sounds = [_SoundIndex.of(keys) for keys in self._sound_keys(candidates)]
+
+    def to(self, device: torch.device) -> Self:
+        vars(self).update(apply_to_collection(vars(self), Tensor, Tensor.to, device))
+        return self
 
     def measures(self, tokens: Tensor) -> Iterator[Tensor]:
         """[N, C] for each of `MEASURES`."""
@@ -66,11 +71,11 @@ class Likeness:
         for index, keys in zip(self.sounds, self._sound_keys(tokens), strict=True):
             yield index.matches(keys)
 
-    def scores(self, tokens: Tensor, weights: Tensor) -> Tensor:
+    def scores(self, tokens: Tensor, weights: list[float]) -> Tensor:
         """[N, C]: the sum of the measures, by their `weights` [F]."""
         total = self.looks.new_zeros(len(tokens), len(self.looks))
-        used = len(np.trim_zeros(weights.tolist(), "b"))  # so that those of sound may cost nothing
-        for weight, measure in zip(weights[:used].tolist(), self.measures(tokens), strict=False):
+        used = np.trim_zeros(weights, "b")  # so that those of sound may cost nothing
+        for weight, measure in zip(used, self.measures(tokens), strict=False):
             total.add_(measure, alpha=weight)
         return total
 
@@ -134,14 +139,19 @@ class Likeness:
         return [reading[:, :1], reading, syllable, final, initial]
 
 
-class _SoundIndex:
+class _SoundIndex(NamedTuple):
     """For each key, the candidates that have it."""
 
-    def __init__(self, keys: Tensor) -> None:
-        self.keys, rows = torch.cat([keys.new_zeros(1), keys.flatten()]).unique(return_inverse=True)
-        self.owners = torch.zeros(len(self.keys), len(keys), dtype=torch.bool, device=keys.device)
-        self.owners.scatter_(0, rows[1:].view_as(keys).T, True)
-        self.owners[0] = False
+    keys: Tensor  # rising
+    owners: Tensor  # [keys, C]
+
+    @classmethod
+    def of(cls, keys: Tensor) -> "_SoundIndex":
+        distinct, rows = torch.cat([keys.new_zeros(1), keys.flatten()]).unique(return_inverse=True)
+        owners = torch.zeros(len(distinct), len(keys), dtype=torch.bool, device=keys.device)
+        owners.scatter_(0, rows[1:].view_as(keys).T, True)
+        owners[0] = False
+        return cls(distinct, owners)
 
     def matches(self, keys: Tensor) -> Tensor:
         rows = torch.searchsorted(self.keys, keys.contiguous()).clamp(max=len(self.keys) - 1)

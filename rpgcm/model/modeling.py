@@ -12,6 +12,7 @@ Shapes: B sequences, L padded length, T real positions, D hidden size, M modalit
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -23,13 +24,13 @@ from transformers.utils import ModelOutput, can_return_tuple
 from rpgcm.model.characters import CharacterEmbeddings
 from rpgcm.model.config import RpgcmConfig
 from rpgcm.model.dropout import Dropout
-from rpgcm.model.embeddings import Embeddings, FeatureNorm, distinct_pieces
+from rpgcm.model.embeddings import Embeddings, FeatureNorm
 from rpgcm.model.encoder import Layer, ResidualOutput
 from rpgcm.model.fusion import ContextFusion, FusionQuery, InputFusion
-from rpgcm.model.packing import Packed, PackedAttention, unpack
+from rpgcm.model.packing import Packed, PackedAttention
+from rpgcm.model.piece_rows import PieceRows
 from rpgcm.model.pooling import Pooling
 from rpgcm.model.rotary import rotary_factors
-from rpgcm.tokenization.vocabulary import FIRST_BYTE
 
 
 @dataclass
@@ -167,12 +168,13 @@ class RpgcmModel(RpgcmPreTrainedModel):
         position_ids: Tensor | None = None,
         output_attentions: bool | None = None,
         lengths: list[int] | None = None,
+        piece_rows: PieceRows | None = None,
         **others: Any,
     ) -> RpgcmOutput:
         """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored.
 
-        Where tokens are characters, `lengths` spares the model from waiting for its device.
-        They count each row's tokens, without padding and variation selectors.
+        A loader can spare the model from waiting for its device. Where tokens are characters, it gives
+        `lengths`, which leave out padding and variation selectors. Where they are pieces, `piece_rows`.
         """
         if (input_ids is None) == (inputs_embeds is None):
             raise ValueError("give either input_ids or inputs_embeds")
@@ -191,7 +193,10 @@ class RpgcmModel(RpgcmPreTrainedModel):
         elif inputs_embeds is not None or position_ids is not None or output_attentions:
             raise ValueError("a model of pieces takes no inputs_embeds, position_ids or output_attentions")
         else:
-            output = self._by_piece(input_ids, real, types, states)
+            rows = piece_rows or PieceRows.of(
+                self.config, self.embeddings.starts, input_ids, real, self.training
+            )
+            output = self._by_piece(input_ids, types, rows, states)
         return RpgcmOutput(
             last_hidden_state=output.last_hidden_state,
             pooler_output=None if self.pooler is None else pool(self.pooler, output.last_hidden_state, real),
@@ -317,24 +322,18 @@ class RpgcmModel(RpgcmPreTrainedModel):
         )
 
     def _by_piece(
-        self, input_ids: Tensor, real: Tensor, token_types: Tensor, keep_states: bool
+        self, input_ids: Tensor, token_types: Tensor, rows: PieceRows, keep_states: bool
     ) -> RpgcmOutput:
-        counted = real
-        if self.config.position_unit == "character":
-            # A window may begin inside a character, whose stray pieces are no part of the [CLS] before them.
-            counted = real & (self.embeddings.starts[input_ids] | (input_ids < FIRST_BYTE).roll(1, 1))
-        positions = (counted.cumsum(1) - 1).clamp(min=0)[real]
-        self._check_positions(int(positions.max()) + 1)
-        packed = Packed(
-            self.embeddings.inputs[input_ids[real]], positions, token_types[real], real.sum(1).tolist()
-        )
-        distinct, rows = distinct_pieces(packed.inputs)
-        pooling = Pooling.of(packed, rounded=self.training) if self.config.pool_pieces else None
-        output = self.encode(packed, self.embeddings(distinct), rows, pooling, keep_states)
+        self._check_positions(rows.positions_needed)
+        inputs = self.embeddings.inputs[input_ids.flatten()[rows.real]]
+        packed = Packed(inputs, rows.positions, token_types.flatten()[rows.real], rows.lengths)
+        features = self.embeddings.of_tokens(rows.tokens)
+        output = self.encode(packed, features, rows.token_places, rows.pooling, keep_states)
+        pad = partial(rows.padded, shape=input_ids.shape)
         return RpgcmOutput(
-            last_hidden_state=unpack(output.last_hidden_state, real),
-            hidden_states=output.hidden_states and tuple(unpack(x, real) for x in output.hidden_states),
-            fusion_weights=None if output.fusion_weights is None else unpack(output.fusion_weights, real),
+            last_hidden_state=pad(output.last_hidden_state),
+            hidden_states=output.hidden_states and tuple(map(pad, output.hidden_states)),
+            fusion_weights=None if output.fusion_weights is None else pad(output.fusion_weights),
         )
 
     def _check_positions(self, needed: int) -> None:

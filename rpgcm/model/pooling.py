@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from rpgcm.model.kernels import pad_rows
-from rpgcm.model.packing import Packed
 
 
 @dataclass
@@ -21,16 +20,16 @@ class Pooling:
     lengths: list[int]  # of the sequences, in characters
 
     @classmethod
-    def of(cls, packed: Packed, rounded: bool) -> Self:
+    def of(cls, positions: Tensor, lengths: list[int], rounded: bool) -> Self:
         """`rounded` adds one more sequence, which nothing reads, so that C takes few different values."""
-        edges = packed.positions.new_tensor(list(accumulate(packed.lengths, initial=0)))
-        leads = torch.ones(len(packed.positions) + 1, dtype=torch.bool, device=edges.device)
-        leads[1:-1] = packed.positions.diff() != 0
+        edges = positions.new_tensor(list(accumulate(lengths, initial=0)))
+        leads = torch.ones(len(positions) + 1, dtype=torch.bool, device=edges.device)
+        leads[1:-1] = positions.diff() != 0
         owners = leads.index_fill_(0, edges, True).cumsum(0) - 1
         bounds = leads.nonzero()[:, 0]
         firsts = pad_rows(bounds[:-1]) if rounded else bounds[:-1]
-        lengths = [*owners[edges].diff().tolist(), len(firsts) + 1 - len(bounds)]
-        return cls(owners[:-1], firsts, bounds.diff().reciprocal()[owners[:-1]], lengths)
+        pooled = [*owners[edges].diff().tolist(), len(firsts) + 1 - len(bounds)]
+        return cls(owners[:-1], firsts, bounds.diff().reciprocal()[owners[:-1]], pooled)
 
     def mean(self, pieces: Tensor) -> Tensor:
         """[T, ...] -> [C, ...]."""

@@ -103,7 +103,7 @@ class Collator:
         candidates = loans.flatten(0, 1)
         owners, slots = (candidates != PAD).nonzero(as_tuple=True)
         pieces = torch.from_numpy(self.lexicon.inputs)[candidates[owners, slots]]
-        pooling = Pooling.of(packed, rounded=True) if self.pool_pieces else None
+        pooling = Pooling.of(packed.positions, packed.lengths, rounded=True) if self.pool_pieces else None
         return PiecePlan(*distinct_pieces(torch.cat([packed.inputs, pieces])), owners, pooling)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rpgcm.hanzi.variants import usual_form
-from rpgcm.model.likeness import Likeness
+from rpgcm.model.likeness import Likeness, Traits
 from rpgcm.rows import RowMaker
 
 
@@ -38,7 +38,10 @@ class Originals(nn.Module):
         tokens = tokens.masked_fill(tokens >= classes, maker.tokenizer.unk_token_id)
         self.register_buffer("tokens", tokens, persistent=False)
         self.register_buffer("shares", -tokens.bincount()[tokens].log(), persistent=False)
-        self._likeness: Likeness | None = None
+        if getattr(model, "loan_head", None) is not None:  # now, so that no step waits for its device
+            traits = Traits(*(table.cpu() for table in model.rpgcm.embeddings.traits))
+            self._likeness = Likeness(traits, tokens)
+            self._likeness_weights = model.loan_head.likeness_weights.tolist()
 
     def forward(self, model: Any, inputs: dict[str, Tensor], places: Tensor) -> Tensor:
         """[n, labels] for the loans at `places` [n], which count through the padded batch."""
@@ -47,7 +50,7 @@ class Originals(nn.Module):
             return logits
         vectors = model.get_input_embeddings()(self.tokens)
         written = inputs["input_ids"].flatten()[places]
-        return logits + model.loan_head(hidden, vectors) + self.likeness(model, written)
+        return logits + model.loan_head(hidden, vectors) + self.likeness(written)
 
     def in_context(self, model: Any, inputs: dict[str, Tensor], places: Tensor) -> tuple[Tensor, Tensor]:
         """The masked-LM head's logits [n, labels], and the states [n, hidden] that it was run on."""
@@ -64,9 +67,7 @@ class Originals(nn.Module):
         return logits.float()[:, self.tokens] + self.shares, states[0]
 
     @torch.no_grad()
-    def likeness(self, model: Any, written: Tensor) -> Tensor:
+    def likeness(self, written: Tensor) -> Tensor:
         """[n, labels]: how much each sounds and looks like the `written` tokens, by RPGCM's loan head."""
-        with torch.autocast(written.device.type, enabled=False):
-            if self._likeness is None or self._likeness.candidates.device != written.device:
-                self._likeness = Likeness(model.rpgcm.embeddings.traits, self.tokens)
-            return self._likeness.scores(written, model.loan_head.likeness_weights)
+        with torch.autocast("cuda" if written.is_cuda else "cpu", enabled=False):
+            return self._likeness.to(written.device).scores(written, self._likeness_weights)

@@ -1,10 +1,14 @@
 """A training step never waits for its device. A meta tensor has no values, so asking for one would fail."""
 
+import shutil
+
 import pytest
 import torch
 from lightning.fabric.utilities import move_data_to_device
 
 from rpgcm.encoders import Encoder
+from rpgcm.evergreen.network import Design, Evergreen
+from rpgcm.model import RpgcmConfig
 from rpgcm.rows import RowMaker
 from rpgcm.tasks.network import Card, TaskNetwork
 
@@ -30,19 +34,41 @@ def test_in_pretraining(assemble, overrides):
     assert all(weight.grad.is_meta for weight in module.parameters() if weight.requires_grad)
 
 
-def batch_of(encoder, head):
+@pytest.fixture(
+    scope="module",
+    params=["small_rpgcm", "small_piece_rpgcm", pytest.param("unpooled", marks=pytest.mark.slow)],
+)
+def encoder(request, tmp_path_factory):
+    if request.param != "unpooled":
+        return Encoder(request.getfixturevalue(request.param))
+    folder = tmp_path_factory.mktemp("unpooled")
+    shutil.copytree(request.getfixturevalue("small_piece_rpgcm"), folder, dirs_exist_ok=True)
+    RpgcmConfig.from_pretrained(folder, pool_pieces=False, position_unit="piece").save_pretrained(folder)
+    return Encoder(folder)
+
+
+def rows_of(encoder, texts):
     maker = RowMaker(encoder)
-    batch = maker.pad([(tokens.ids,) for tokens in maker.tokenize(TEXTS).values()])
-    if head == "spans":
-        return batch | {"firsts": torch.tensor([1, 2, 8, 15])}
-    return batch | {"slots": torch.arange(3), "options": 1, "targets": torch.zeros(3, dtype=torch.long)}
+    tokens = maker.tokenize(texts)
+    return maker.pad([(tokens[text].ids,) for text in texts])
 
 
-@pytest.mark.parametrize("head", ["classes", "choices", "spans"])
-def test_in_fine_tuning_where_the_loaders_lengths_change_no_output(small_rpgcm, head):
-    encoder = Encoder(small_rpgcm)
-    network, batch = TaskNetwork(encoder, Card("own", head, ["甲", "乙"], 64)).eval(), batch_of(encoder, head)
-    assert batch["hints"] == {"lengths": [7, 4, 3]}
-    torch.testing.assert_close(network(batch), network(batch | {"hints": {}}))
+def check(network, batch):
+    """The loader's hints change no output, and with them a step needs no values."""
+    torch.testing.assert_close(network.eval()(batch), network(batch | {"hints": {}}))
     network.train().to("meta")(move_data_to_device(batch, torch.device("meta"))).sum().backward()
-    assert network.model.get_input_embeddings().weight.grad.is_meta
+    assert next(weight for name, weight in network.named_parameters() if ".embeddings." in name).grad.is_meta
+
+
+@pytest.mark.parametrize("head", ["classes", "choices", "spans", "loan"])
+def test_in_fine_tuning(encoder, head):
+    batch = rows_of(encoder, TEXTS)
+    if head in ("spans", "loan"):
+        batch |= {"firsts": torch.tensor([1, 2, 8, 15]), "written": torch.eye(4, 2).bool()}
+    else:
+        batch |= {"slots": torch.arange(3), "options": 1, "targets": torch.zeros(3, dtype=torch.long)}
+    check(TaskNetwork(encoder, Card("own", head, ["甲", "乙"], 64)), batch)
+
+
+def test_in_evergreen(encoder):
+    check(Evergreen(encoder, encoder, Design(length=48, channels=10, heads=2)), rows_of(encoder, TEXTS * 4))

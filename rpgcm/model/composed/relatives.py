@@ -82,7 +82,7 @@ def _look_alikes(
         group = (traits.glyph_ids[asked].bool() == by_look) & (traits.reading_ids[asked].bool() == by_sound)
         if not group.any():
             continue
-        weights = likeness.fit(examples, answers, by_look, by_sound)
+        weights = likeness.fit(examples, answers, by_look, by_sound).tolist()
         for rows in group.nonzero()[:, 0].split(_AT_ONCE):
             scores = likeness.scores(asked[rows], weights).add_(prior)
             likelihoods[rows], places[rows] = scores.softmax(1).topk(LOOK_ALIKES)
