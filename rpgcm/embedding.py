@@ -12,7 +12,7 @@ from transformers import AutoModel
 
 from rpgcm.encoders import Encoder
 from rpgcm.rows import RowMaker
-from runkit.files.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import cached, fingerprint
 
 CACHE_VERSION = 1
 _ROWS_AT_ONCE = 32
@@ -31,7 +31,7 @@ class Embedder:
             np.save(folder / "vectors.npy", self.embed(texts))
 
         key = fingerprint(CACHE_VERSION, self.encoder.signature, self.pooling, list(texts))
-        return np.load(build_once(cache_root() / "embeddings" / key[:2] / key, save) / "vectors.npy")
+        return np.load(cached(f"embeddings/{key[:2]}/{key}", save) / "vectors.npy")
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ from closeread.passages import sentences
 from closeread.questions import Question
 from rpgcm.embedding import Embedder
 from rpgcm.encoders import Encoder
-from runkit.files.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import cached, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Selector:
         found = []
         for number, question in enumerate(questions, 1):
             key = fingerprint(CACHE_VERSION, self.encoder.signature, question.passage, question.options)
-            folder = build_once(cache_root() / "evidence" / key[:2] / key, partial(self._save, question))
+            folder = cached(f"evidence/{key[:2]}/{key}", partial(self._save, question))
             found.append(np.array(json.loads((folder / "cosines.json").read_bytes())))
             if number % 200 == 0 and self._passage:
                 log.info("Evidence for %d of %d questions", number, len(questions))

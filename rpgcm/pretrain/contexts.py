@@ -14,8 +14,7 @@ from torch.nn import functional as F
 
 from rpgcm.pretrain.corpus import CODE_POINT, Corpus
 from rpgcm.tokenization.vocabulary import Vocabulary
-from runkit.errors import writing
-from runkit.files.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import cached, fingerprint
 
 _VERSION = 1  # of the method, for the cache
 _CHARACTERS, _CHUNK = 2**23, 2**14  # of a larger corpus, evenly spaced chunks are counted
@@ -36,8 +35,7 @@ def context_vectors(corpus: Corpus, vocabulary: Vocabulary, size: int) -> Tensor
         np.save(folder / "vectors.npy", _count(corpus, vocabulary, size, torch.Generator().manual_seed(0)))
 
     key = fingerprint(_VERSION, corpus.signature(), vocabulary.tokens[: vocabulary.num_classes], size)
-    with writing(folder := cache_root() / "contexts" / key, "RPGCM_CACHE can name another folder"):
-        return torch.from_numpy(np.load(build_once(folder, build) / "vectors.npy"))
+    return torch.from_numpy(np.load(cached(f"contexts/{key}", build) / "vectors.npy"))
 
 
 def _count(corpus: Corpus, vocabulary: Vocabulary, size: int, generator: torch.Generator) -> Tensor:

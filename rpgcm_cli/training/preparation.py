@@ -26,8 +26,7 @@ from rpgcm.pretrain.corpus.punctuating import Punctuator
 from rpgcm.tokenization import train_vocabulary
 from rpgcm_cli.schemas.pretrain import PrepareConfig, TrainConfig
 from rpgcm_cli.training.plan import Plan, corpus_spec
-from runkit.errors import writing
-from runkit.files.cache import build_once, cache_root, file_digest, fingerprint
+from runkit.files.cache import cached, file_digest, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -148,6 +147,4 @@ def _font_stamps(config: TrainConfig) -> list[tuple[Path, int]]:
 
 
 def _cached(kind: str, key: list[object], build: Callable[[Path], object]) -> Path:
-    folder = cache_root() / kind / fingerprint(recipe_version(), *key)
-    with writing(folder, "RPGCM_CACHE can name another folder"):
-        return build_once(folder, build)
+    return cached(f"{kind}/{fingerprint(recipe_version(), *key)}", build)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from runkit.errors import writing
 from runkit.files.atomic import replace_folder
 from runkit.files.locks import lock
 
@@ -43,3 +44,10 @@ def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
         if not folder.exists():
             replace_folder(folder, build)
     return folder
+
+
+def cached(place: str, build: Callable[[Path], object]) -> Path:
+    """`build_once`, for a folder under `cache_root`."""
+    folder = cache_root() / place
+    with writing(folder, "RPGCM_CACHE can name another folder"):
+        return build_once(folder, build)

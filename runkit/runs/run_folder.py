@@ -91,8 +91,8 @@ def check_settings(folder: Path, config: Mapping[str, Any], fixed: Collection[st
     if not (file := folder / CONFIG).exists():
         raise UserError(f"{file}: missing, so the results beside it cannot be checked: use a new run_dir")
     try:
-        before, now = flatten(yaml.safe_load(file.read_bytes())), flatten(config)
-    except (yaml.YAMLError, AttributeError) as error:
+        before, now = flatten(read_mapping(file)), flatten(config)
+    except UserError as error:
         raise UserError(f"{file}: not a run's config: use a new run_dir") from error
     if "recipe" in now and "recipe" not in before:
         raise UserError(f"{file}: not a run's config: use a new run_dir")
