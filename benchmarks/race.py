@@ -163,6 +163,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_intermixed_args()
     keep_freed_memory()
+    torch.set_flush_denormal(True)  # they can slow a peer at a high rate
     shared = ["experiment=rpgcm_tiny", *arguments.overrides, "batch.micro_rows=null"]
     trainer = load_config(shared).trainer
     device = pick_accelerator(trainer.accelerator)

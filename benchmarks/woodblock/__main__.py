@@ -34,7 +34,7 @@ from rpgcm_cli.console import one_line_errors, show_logs
 from rpgcm_cli.training.assembly import build_data, build_model, build_module
 from rpgcm_cli.training.plan import corpus_spec
 from rpgcm_cli.training.preparation import prepare_lexicon
-from runkit.distributed.machine import keep_freed_memory
+from runkit.distributed.machine import keep_freed_memory, pick_precision
 
 DEFAULTS = [
     "experiment=rpgcm_base",
@@ -47,6 +47,11 @@ DEFAULTS = [
     "optimizer.warmup=0.1",
 ]
 PEERS = {"added_tokens": peers.with_added_tokens, "normalised": peers.with_normalised_text}
+STARTS = {
+    "RPGCM": [],
+    "with no glyph or pinyin embeddings": ["model.glyph=false", "model.pinyin=false"],
+    "with no variant tables": ["model.variants=false"],
+}
 COMMON = 1000  # the other characters are rare
 
 
@@ -91,10 +96,14 @@ def start(setup: Setup, arguments: argparse.Namespace) -> None:
     theirs = score(setup.backbone.load(), setup.backbone.tokenizer)
     _row("", *(f"{name}, n = {len(theirs[name]):,}" for name in sets))
     _row("the backbone", *map(describe, theirs.values()))
-    for label, variant in (("RPGCM", setup), ("with no variant tables", setup.but("model.variants=false"))):
-        model, tokenizer = variant.build([])
+    whole: dict[str, np.ndarray] = {}
+    for label, overrides in STARTS.items():
+        model, tokenizer = setup.but(*overrides).build([])
         ours = score(model.fold(), tokenizer)
         _row(label, *(paired(ours[name], theirs[name], passages) for name, passages in sets.items()))
+        if whole:
+            _row("RPGCM less that", *(paired(whole[name], ours[name], sets[name]) for name in sets))
+        whole = whole or ours
 
 
 def train(setup: Setup, arguments: argparse.Namespace) -> None:
@@ -117,7 +126,9 @@ def train(setup: Setup, arguments: argparse.Namespace) -> None:
         Candidate(name, pair[0], peers.loss_on(masked_only, *pair), optimization)
         for name, pair in others.items()
     ]
-    Contest(candidates, arguments.seconds, precision="bf16-mixed").train(until=arguments.seconds)
+    Contest(candidates, arguments.seconds, precision=pick_precision("auto", "cpu")).train(
+        until=arguments.seconds
+    )
     for name, parts in ({"rpgcm": (model.eval().fold(), tokenizer)} | others).items():
         for part in parts:
             part.save_pretrained(arguments.out / name)

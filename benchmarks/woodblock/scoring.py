@@ -12,6 +12,7 @@ from scipy import stats
 from benchmarks.woodblock.peers import han_token_ids, head, masked_states, token_ids
 from rpgcm.hanzi.strokes import stroke_table
 from rpgcm.hanzi.variants import base_character, search_form, usual_form
+from runkit.distributed.machine import DTYPES, pick_precision
 
 LENGTH = 62  # characters in a passage
 _GAP = 4  # the least distance between two masks
@@ -71,7 +72,7 @@ class Scorer:
     """
 
     def __init__(self, model: Any, tokenizer: Any, counts: Mapping[str, int]) -> None:
-        self.model, self.tokenizer = model.eval().bfloat16(), tokenizer
+        self.model, self.tokenizer = model.eval().to(DTYPES[pick_precision("auto", "cpu")]), tokenizer
         ids = han_token_ids(tokenizer)
         self.ids = {character: ids.get(base_character(character), ids[character]) for character in ids}
         singletons = sum(count == 1 for count in counts.values())
