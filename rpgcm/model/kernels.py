@@ -26,7 +26,7 @@ def pad_rows(x: Tensor) -> Tensor:
 
 def attention(qkv: Qkv, real: Tensor | None, dropout_p: float) -> Tensor:
     """Each is [B, heads, L, head size], as is the result. Keys outside `real` [B, L] are not seen."""
-    if not (qkv[0].is_cpu and qkv[0].requires_grad):
+    if not (qkv[0].is_cpu and qkv[0].requires_grad) or torch.compiler.is_compiling():
         mask = None if real is None else real[:, None, None]
         return F.scaled_dot_product_attention(*qkv, attn_mask=mask, dropout_p=dropout_p)
     query, key, value = (x.flatten(0, 1) for x in qkv)

@@ -174,7 +174,8 @@ class RpgcmModel(RpgcmPreTrainedModel):
         """Encode a padded batch [B, L], as the tokenizer returns it. Its other outputs are ignored.
 
         A loader can spare the model from waiting for its device. Where tokens are characters, it gives
-        `lengths`, which leave out padding and variation selectors. Where they are pieces, `piece_rows`.
+        `lengths`, which leave out padding and variation selectors. Where they are pieces, it gives
+        `piece_rows`. Both must be of these very ids and this mask.
         """
         if (input_ids is None) == (inputs_embeds is None):
             raise ValueError("give either input_ids or inputs_embeds")

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from rpgcm.model.dropout import Masks
 
@@ -40,27 +39,31 @@ class _TiledAttention(torch.autograd.Function):
             if bias is not None:
                 scores += bias[tile]
             weights, kept = scores.softmax(-1), masks.draw(scores.shape) if masks else None
-            _product(_dropped(weights, kept, scores), value[tile], 1 / (1 - p), output[tile])
+            dropped = weights if kept is None else scores.copy_(kept).mul_(weights)
+            _product(dropped, value[tile], 1 / (1 - p), output[tile])
             saved += [weights, kept]
         ctx.p, ctx.tiles = p, tiles
-        ctx.save_for_backward(query, key, value, output, *saved)
+        ctx.save_for_backward(query, key, value, *saved)
         return output
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None, None]:
-        query, key, value, output, *saved = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            raise NotImplementedError("attention has no second derivative, so create_graph must be false")
+        query, key, value, *saved = ctx.saved_tensors
         scale, rescale = query.shape[-1] ** -0.5, 1 / (1 - ctx.p)
         for_query, for_key, for_value = map(torch.empty_like, (query, key, value))
-        scratch, dropped_scratch = _scratch(query, ctx.tiles), _scratch(query, ctx.tiles)
+        scratch, mask_scratch = _scratch(query, ctx.tiles), _scratch(query, ctx.tiles)
         for tile, weights, kept in zip(ctx.tiles, saved[::2], saved[1::2], strict=True):
-            dropped = _dropped(weights, kept, dropped_scratch[: len(weights)])
+            for_weights, dropped = scratch[: len(weights)], weights
+            _product(gradient[tile], value[tile].mT, rescale, for_weights)
+            if kept is not None:
+                mask = mask_scratch[: len(weights)].copy_(kept)
+                for_weights *= mask
+                dropped = mask.mul_(weights)
             _product(dropped.mT, gradient[tile], rescale, for_value[tile])
-            # The softmax takes from each weight's gradient their weighted mean, which is that of the output.
-            for_scores = scratch[: len(weights)]
-            _product(gradient[tile], value[tile].mT, rescale, for_scores)
-            mean = (gradient[tile] * output[tile]).sum(-1, keepdim=True)
-            for_scores.mul_(dropped).addcmul_(weights, mean, value=-1)
+            # Autograd's own kernel, which works in fp32. Written out in bf16, it has twice the error.
+            for_scores = torch._softmax_backward_data(for_weights, weights, -1, weights.dtype)
             _product(for_scores, key[tile], scale, for_query[tile])
             _product(for_scores.mT, query[tile], scale, for_key[tile])
         return for_query, for_key, for_value, None, None, None
@@ -73,7 +76,3 @@ def _scratch(query: Tensor, tiles: list[slice]) -> Tensor:
 
 def _product(left: Tensor, right: Tensor, scale: float, out: Tensor) -> None:
     out.baddbmm_(left, right, beta=0, alpha=scale)
-
-
-def _dropped(weights: Tensor, kept: Tensor | None, out: Tensor) -> Tensor:
-    return weights if kept is None else out.copy_(kept).mul_(weights)

@@ -62,9 +62,7 @@ def workload(
     # Bytes for each position: what a layer keeps for the backward pass, and what the character head does.
     value = 4 if layout.precision == "32-true" else 2
     layer: float = (6 * value + 10) * size + 2 * value * config.intermediate_size
-    if (
-        layout.accelerator == "cpu"
-    ):  # attention keeps its weights there, and a byte of dropout's mask for each
+    if layout.accelerator == "cpu":  # attention keeps its weights there, each with a byte of dropout's mask
         layer += (value + bool(config.attention_probs_dropout_prob)) * sequence * config.num_attention_heads
     head = 0.15 * 12 * config.num_characters
     encoder = 4 * size * layers + max(2 * layer, head) if checkpointing else layer * layers + max(layer, head)

@@ -38,7 +38,8 @@ class Originals(nn.Module):
         tokens = tokens.masked_fill(tokens >= classes, maker.tokenizer.unk_token_id)
         self.register_buffer("tokens", tokens, persistent=False)
         self.register_buffer("shares", -tokens.bincount()[tokens].log(), persistent=False)
-        if getattr(model, "loan_head", None) is not None:  # now, so that no step waits for its device
+        if getattr(model, "loan_head", None) is not None:
+            # Training changes none of this, and to read it from a GPU in a step would be to wait.
             traits = Traits(*(table.cpu() for table in model.rpgcm.embeddings.traits))
             self._likeness = Likeness(traits, tokens)
             self._likeness_weights = model.loan_head.likeness_weights.tolist()
@@ -69,5 +70,6 @@ class Originals(nn.Module):
     @torch.no_grad()
     def likeness(self, written: Tensor) -> Tensor:
         """[n, labels]: how much each sounds and looks like the `written` tokens, by RPGCM's loan head."""
+        # The meta device, which tests use, has no autocast.
         with torch.autocast("cuda" if written.is_cuda else "cpu", enabled=False):
             return self._likeness.to(written.device).scores(written, self._likeness_weights)

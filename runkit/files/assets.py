@@ -13,7 +13,7 @@ from pathlib import Path
 import pooch
 
 from runkit.errors import UserError, first_line
-from runkit.files.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import cache_root, cached, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ class NpmPackage:
     def fetch(self) -> Path:
         """The folder that holds the package's files, fetched on first use."""
         stem = f"{self.name.lstrip('@').replace('/', '-')}-{self.version}"
-        folder = cache_root() / "assets" / f"{stem}-{fingerprint(self.sha256, self.members)[:8]}"
-        return build_once(folder, self._unpack) / "package"
+        name = f"{stem}-{fingerprint(self.sha256, self.members)[:8]}"
+        return cached(f"assets/{name}", self._unpack) / "package"
 
     def _unpack(self, folder: Path) -> None:
         spec = f"{self.name}@{self.version}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runkit.errors import UserError
 from runkit.files.assets import OFFLINE_HINT
-from runkit.files.cache import build_once, cache_root, fingerprint
+from runkit.files.cache import cached, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class GitFolder:
     def fetch(self) -> Path:
         """The folder, fetched on first use without history or the repository's other folders."""
         name = f"{Path(self.url).stem}-{fingerprint(self.commit, self.folder)[:8]}"
-        return build_once(cache_root() / "assets" / name, self._check_out) / self.folder
+        return cached(f"assets/{name}", self._check_out) / self.folder
 
     def _check_out(self, target: Path) -> None:
         if shutil.which("git") is None:

@@ -88,8 +88,8 @@ class Composer(nn.Module):
             parts.append(self.pinyin(readings).to(dtype).index_select(0, reading_places))
         # At the scale of a row, so that a step of the optimizer moves both by about as much.
         features = torch.stack(parts, dim=1)
-        present = features.any(-1, keepdim=True)  # the norm's gradient at zero would overflow 16 bits
-        features = (F.layer_norm(features, features.shape[-1:]) * (self.scale * present)).to(dtype)
+        absent = ~features.any(-1, keepdim=True)  # the norm's gradient at zero would overflow 16 bits
+        features = self.scale * F.layer_norm(features, features.shape[-1:]).masked_fill(absent, 0).to(dtype)
         fused, weights = self.fusion(features)
         return Composed(fused, features, weights)
 

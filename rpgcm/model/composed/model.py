@@ -59,7 +59,7 @@ class ComposedModel(nn.Module):
     def encode(
         self, packed: Packed, vectors: Tensor, features: Tensor, places: Tensor, wanted: Tensor
     ) -> Tensor:
-        """The last state [n, D] at the `wanted` positions. t has `vectors[t]` and `features[places[t]]`."""
+        """The last state [n, D] at the `wanted` positions. Position t has the features at `places[t]`."""
         embedded = Embedded(vectors, packed.positions, packed.token_types, packed.lengths, features, places)
         return self.network.rpgcm.transform(embedded, wanted).hidden
 

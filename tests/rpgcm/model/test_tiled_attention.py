@@ -4,6 +4,7 @@ from torch.nn import functional as F
 
 from rpgcm.model import tiled_attention as tiling
 from rpgcm.model.dropout import Masks
+from rpgcm.model.kernels import attention
 from rpgcm.model.tiled_attention import tiled_attention
 
 HEADS, LENGTH = 7, 12
@@ -37,14 +38,30 @@ def test_values_and_gradients_are_those_of_the_formula_however_it_is_tiled(qkv, 
     torch.testing.assert_close(*(torch.autograd.grad(x, qkv, direction)[0] for x in (found, expected)))
 
 
-def test_in_bf16_its_gradient_is_close_to_the_exact_one(qkv):
-    half = qkv.detach().bfloat16().requires_grad_()
+def test_in_bf16_its_gradients_are_as_exact_as_autograds():
+    """A trained model's keys and values share a large part, which rounding can mistake for a gradient."""
+    torch.manual_seed(0)
+    half = (torch.randn(3, 4, 128, 64) + 2 * torch.randn(3, 4, 1, 64)).bfloat16().requires_grad_()
+    exact, direction = half.detach().double().requires_grad_(), torch.randn(4, 128, 64).bfloat16()
+    [expected] = torch.autograd.grad(F.scaled_dot_product_attention(*exact), exact, direction.double())
     with torch.autocast("cpu", torch.bfloat16):
-        found = tiled_attention(*half, None, 0)
-    expected = F.scaled_dot_product_attention(*qkv)
-    direction = torch.randn_like(expected)
-    ours, exact = torch.autograd.grad([found, expected], [half, qkv], [direction.bfloat16(), direction])
-    assert found.dtype == torch.bfloat16 and (ours - exact).norm() < 0.02 * exact.norm()
+        outputs = tiled_attention(*half, None, 0), (half[0] @ half[1].mT / 8).softmax(-1) @ half[2]
+    ours, plain = (
+        (torch.autograd.grad(output, half, direction)[0] - expected).flatten(1).norm(dim=1)
+        for output in outputs
+    )
+    assert outputs[0].dtype == torch.bfloat16 and (ours < 1.5 * plain).all()
+
+
+def test_a_second_derivative_is_refused_and_not_silently_wrong(qkv):
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        torch.autograd.grad(tiled_attention(*qkv, None, 0).sum(), qkv, create_graph=True)
+
+
+def test_a_user_can_compile_attention_with_dropout():
+    qkv = torch.randn(3, 1, 2, 8, 4, requires_grad=True)
+    torch.compile(attention, backend="eager", fullgraph=True)(qkv.unbind(), None, 0.1).sum().backward()
+    assert qkv.grad.any()
 
 
 def test_it_keeps_one_float_and_one_byte_for_each_score(qkv):

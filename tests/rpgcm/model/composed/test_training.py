@@ -1,5 +1,7 @@
 """The default model while it is pretrained."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -109,6 +111,15 @@ def test_a_vector_is_its_row_its_relatives_and_its_composed_part_whatever_else_i
     composed = torch.where(shares.any(1), shares[:, -1], 1)[:, None] * alone[tokens]
     found, places = run.model.compose(tokens)
     torch.testing.assert_close(found.vectors[places], own[tokens] + composed + borrowed)
+
+
+def test_in_fp16_an_overflow_in_a_missing_reading_reaches_no_weight(run):
+    composer = copy.deepcopy(run.model.composer).half()
+    distinct, _ = distinct_characters(run.lexicon, np.array([[MASK, HIDDEN, HIDDEN]]))
+    features = composer(distinct).features
+    assert not features[:, 1:].any()
+    features[:, 1:].backward(torch.full_like(features[:, 1:], torch.inf))
+    assert all(weight.grad.isfinite().all() for weight in composer.parameters() if weight.grad is not None)
 
 
 def test_a_radical_is_trained_as_its_character(run):
