@@ -28,6 +28,6 @@ optimizer:
   warmup: 0.01
   cooldown: 0.6
 trainer:
-  max_steps: 4000
+  max_steps: 3400
   log_every: 200
-  validate_every: 2000
+  validate_every: 1700
