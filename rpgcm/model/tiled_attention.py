@@ -75,4 +75,4 @@ def _scratch(query: Tensor, tiles: list[slice]) -> Tensor:
 
 
 def _product(left: Tensor, right: Tensor, scale: float, out: Tensor) -> None:
-    out.baddbmm_(left, right, beta=0, alpha=scale)
+    torch.baddbmm(out, left, right, beta=0, alpha=scale, out=out)
