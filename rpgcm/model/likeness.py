@@ -55,7 +55,8 @@ class Likeness:
         self.sounds = [_SoundIndex.of(keys) for keys in self._sound_keys(candidates)]
 
     def to(self, device: torch.device) -> Self:
-        vars(self).update(apply_to_collection(vars(self), Tensor, Tensor.to, device))
+        if self.candidates.device != device:
+            vars(self).update(apply_to_collection(vars(self), Tensor, Tensor.to, device))
         return self
 
     def measures(self, tokens: Tensor) -> Iterator[Tensor]:

@@ -12,7 +12,6 @@ Shapes: B sequences, L padded length, T real positions, D hidden size, M modalit
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -27,7 +26,7 @@ from rpgcm.model.dropout import Dropout
 from rpgcm.model.embeddings import Embeddings, FeatureNorm
 from rpgcm.model.encoder import Layer, ResidualOutput
 from rpgcm.model.fusion import ContextFusion, FusionQuery, InputFusion
-from rpgcm.model.packing import Packed, PackedAttention
+from rpgcm.model.packing import Packed, PackedAttention, unpack
 from rpgcm.model.piece_rows import PieceRows
 from rpgcm.model.pooling import Pooling
 from rpgcm.model.rotary import rotary_factors
@@ -197,7 +196,7 @@ class RpgcmModel(RpgcmPreTrainedModel):
             rows = piece_rows or PieceRows.of(
                 self.config, self.embeddings.starts, input_ids, real, self.training
             )
-            output = self._by_piece(input_ids, types, rows, states)
+            output = self._by_piece(input_ids, real, types, rows, states)
         return RpgcmOutput(
             last_hidden_state=output.last_hidden_state,
             pooler_output=None if self.pooler is None else pool(self.pooler, output.last_hidden_state, real),
@@ -323,18 +322,17 @@ class RpgcmModel(RpgcmPreTrainedModel):
         )
 
     def _by_piece(
-        self, input_ids: Tensor, token_types: Tensor, rows: PieceRows, keep_states: bool
+        self, input_ids: Tensor, real: Tensor, token_types: Tensor, rows: PieceRows, keep_states: bool
     ) -> RpgcmOutput:
         self._check_positions(rows.positions_needed)
-        inputs = self.embeddings.inputs[input_ids.flatten()[rows.real]]
-        packed = Packed(inputs, rows.positions, token_types.flatten()[rows.real], rows.lengths)
+        at = real.nonzero_static(size=sum(rows.lengths)).unbind(1)
+        packed = Packed(self.embeddings.inputs[input_ids[at]], rows.positions, token_types[at], rows.lengths)
         features = self.embeddings.of_tokens(rows.tokens)
         output = self.encode(packed, features, rows.token_places, rows.pooling, keep_states)
-        pad = partial(rows.padded, shape=input_ids.shape)
         return RpgcmOutput(
-            last_hidden_state=pad(output.last_hidden_state),
-            hidden_states=output.hidden_states and tuple(map(pad, output.hidden_states)),
-            fusion_weights=None if output.fusion_weights is None else pad(output.fusion_weights),
+            last_hidden_state=unpack(output.last_hidden_state, real),
+            hidden_states=output.hidden_states and tuple(unpack(x, real) for x in output.hidden_states),
+            fusion_weights=None if output.fusion_weights is None else unpack(output.fusion_weights, real),
         )
 
     def _check_positions(self, needed: int) -> None:

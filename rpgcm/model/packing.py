@@ -32,7 +32,8 @@ class Packed:
 
 def unpack(flat: Tensor, real: Tensor) -> Tensor:
     """[T, ...] -> [B, L, ...], with zeros outside `real` [B, L]."""
-    return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put((real,), flat)
+    at = real.nonzero_static(size=len(flat)).unbind(1)  # `real` itself as an index would wait for its device
+    return flat.new_zeros(*real.shape, *flat.shape[1:]).index_put(at, flat)
 
 
 class PackedAttention:

@@ -6,7 +6,6 @@ Shapes: B sequences, L padded length, T real positions, U distinct tokens.
 from dataclasses import dataclass
 from typing import Self
 
-import torch
 from lightning_utilities import apply_to_collection
 from torch import Tensor
 
@@ -18,7 +17,6 @@ from rpgcm.tokenization.vocabulary import FIRST_BYTE
 
 @dataclass
 class PieceRows:
-    real: Tensor  # [T] places in the flattened batch
     lengths: list[int]  # of the sequences
     positions: Tensor  # [T]
     positions_needed: int
@@ -36,19 +34,12 @@ class PieceRows:
         positions, lengths = (counted.cumsum(1) - 1).clamp(min=0)[real], real.sum(1).tolist()
         tokens, token_places = ids[real].unique(return_inverse=True)
         return cls(
-            real=real.flatten().nonzero()[:, 0],
             lengths=lengths,
             positions=positions,
             positions_needed=int(positions.max()) + 1,
             tokens=pad_rows(tokens),
             token_places=token_places,
             pooling=Pooling.of(positions, lengths, rounded) if config.pool_pieces else None,
-        )
-
-    def padded(self, flat: Tensor, shape: torch.Size) -> Tensor:
-        """[T, ...] -> [B, L, ...], with zeros at the padding."""
-        return (
-            flat.new_zeros(shape.numel(), *flat.shape[1:]).index_copy(0, self.real, flat).unflatten(0, shape)
         )
 
     def pin_memory(self) -> Self:
