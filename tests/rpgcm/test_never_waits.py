@@ -67,7 +67,11 @@ def test_in_fine_tuning(encoder, head):
         batch |= {"firsts": torch.tensor([1, 2, 8, 15]), "written": torch.eye(4, 2).bool()}
     else:
         batch |= {"slots": torch.arange(3), "options": 1, "targets": torch.zeros(3, dtype=torch.long)}
-    check(TaskNetwork(encoder, Card("own", head, ["甲", "乙"], 64)), batch)
+    if encoder.config.by_character:
+        assert batch["hints"] == {"lengths": [7, 4, 3]}
+    network = TaskNetwork(encoder, Card("own", head, ["甲", "乙"], 64))
+    check(network, batch)
+    assert network.model.get_input_embeddings().weight.grad.is_meta
 
 
 def test_in_evergreen(encoder):
